@@ -1,0 +1,1 @@
+"""Cell type proportions of bulk samples, from DNA methylation or gene expression."""

@@ -1,0 +1,1 @@
+"""Dask graphs and the clusters that run them."""

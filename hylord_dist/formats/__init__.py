@@ -1,0 +1,1 @@
+"""Users' text files, read into blocks of sites and counts or of labelled rows."""

@@ -1,0 +1,1 @@
+"""Arithmetic on plain arrays. Nothing here imports Dask, xarray or zarr."""

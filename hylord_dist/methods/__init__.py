@@ -1,0 +1,1 @@
+"""The estimators, built from kernels and run by the engine."""
