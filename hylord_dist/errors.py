@@ -1,5 +1,7 @@
 """Failures that a user can act on. The command line prints the message and exits with the code."""
 
+import re
+
 
 class HylordError(Exception):
     """The base of every failure that this package explains."""
@@ -25,4 +27,12 @@ class UnavailableError(HylordError):
     exit_code = 75
 
 
-SOME_SAMPLES_FAILED = 3
+class SamplesFailedError(HylordError):
+    """Some samples failed, and the others were kept."""
+
+    exit_code = 3
+
+
+def redact(text: str) -> str:
+    """The text without the passwords and signed queries of any URLs in it."""
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"(?<=://)[^\s/]*@", "", text))

@@ -12,8 +12,10 @@ STRAND_SHIFT = 2
 POSITION_SHIFT = 4
 CONTIG_SHIFT = 37
 ONE_BASE = 1 << POSITION_SHIFT
+POSITION_BITS = ~(ONE_BASE - 1)
 MAX_POSITION = 2**32 - 1
 MAX_CONTIGS = 2**22
+LAST_KEY = MAX_CONTIGS << CONTIG_SHIFT
 
 # TOTAL is 5mC and 5hmC together, as bisulfite, arrays and modkit's code C measure them.
 HYDROXY, METHYL, TOTAL = 0, 1, 2
@@ -54,6 +56,11 @@ def strand_of(keys: Keys) -> Keys:
     return (keys & STRAND_BITS) >> STRAND_SHIFT
 
 
+def on_forward_strand(keys: Keys) -> Keys:
+    """Keys without strands, in which each reverse row has moved to its CpG's first base."""
+    return (keys & ~STRAND_BITS) - (strand_of(keys) == REVERSE) * ONE_BASE
+
+
 def canonical_contig(name: str) -> str:
     """One spelling for `chr1` and `1`, and for `chrM` and `MT`."""
     bare = name[3:] if name[:3].lower() == "chr" and len(name) > 3 else name
@@ -87,8 +94,17 @@ def contig_numbers(names: Sequence[str], among: Sequence[str]) -> Keys:
 
 def renumber(keys: Keys, numbers: Keys) -> Keys:
     """Move contig i to `numbers[i]`. Between two ordered lists this keeps sorted keys sorted."""
-    steps = numbers - np.arange(len(numbers))
-    return keys + (steps << CONTIG_SHIFT)[contig_of(keys)] if steps.any() else keys
+    steps = (numbers - np.arange(len(numbers))) << CONTIG_SHIFT
+    if not steps.any():
+        return keys
+    return keys + (steps[0] if len(steps) == 1 else steps[contig_of(keys)])
+
+
+def bound_before_renumbering(bound: int, numbers: Keys) -> int:
+    """The bound that cuts keys where `bound` cuts them once renumbered by ascending `numbers`."""
+    contig = int(np.searchsorted(numbers, bound >> CONTIG_SHIFT))
+    present = contig < len(numbers) and numbers[contig] == bound >> CONTIG_SHIFT
+    return contig << CONTIG_SHIFT | (bound & ((1 << CONTIG_SHIFT) - 1) if present else 0)
 
 
 def describe(key: int, contigs: Sequence[str]) -> str:

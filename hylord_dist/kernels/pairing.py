@@ -1,0 +1,159 @@
+"""Which rows of one table add up to each row of another: strands, marks and regions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hylord_dist.kernels import keys as k
+from hylord_dist.kernels.keys import (
+    FORWARD,
+    ONE_BASE,
+    POSITION_BITS,
+    REVERSE,
+    STRAND_BITS,
+    STRAND_SHIFT,
+    Keys,
+)
+from hylord_dist.kernels.values import Values
+
+Rows = NDArray[np.int64]
+
+
+class Pairs(NamedTuple):
+    """Row `source[i]` adds to row `target[i]`.
+
+    The 5hmC and 5mC rows of a cytosine share their reads, so in a total only one brings its depth.
+    """
+
+    source: Rows
+    target: Rows
+    brings_depth: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, source: Rows, target: Rows) -> "Pairs":
+        return cls(source, target, np.ones(len(source), bool))
+
+    def where(self, kept: NDArray[np.bool_]) -> "Pairs":
+        return self if kept.all() else Pairs(*(array[kept] for array in self))
+
+    def onto(self, first: int, stop: int) -> "Pairs":
+        """The pairs of some target rows, which are numbered anew from zero."""
+        kept = self.where((self.target >= first) & (self.target < stop))
+        return kept._replace(target=kept.target - first) if first else kept
+
+
+@njit(cache=True, nogil=True)
+def _match(source: Keys, target: Keys, merge_strands: bool, rows: Rows, partners: Rows) -> int:
+    count = 0
+    start = 0
+    for row in range(len(source)):
+        key = source[row]
+        strand = (key & STRAND_BITS) >> STRAND_SHIFT
+        position = key & POSITION_BITS
+        wanted = key & ~STRAND_BITS
+        while start < len(target) and target[start] < position - ONE_BASE:
+            start += 1
+        if merge_strands and strand != FORWARD and start < len(target) and target[start] < position:
+            here = start
+            while here < len(target) and target[here] < position:
+                here += 1
+            if strand == REVERSE or here == len(target) or target[here] >= position + ONE_BASE:
+                wanted -= ONE_BASE
+        found = start
+        while found < len(target) and target[found] < wanted:
+            found += 1
+        if found < len(target) and target[found] == wanted:
+            rows[count] = row
+            partners[count] = found
+            count += 1
+    return count
+
+
+def _parts_of_totals(keys: Keys) -> tuple[Rows, NDArray[np.bool_]]:
+    """The rows that make up each cytosine's total, and which of them bring the depth."""
+    marks = k.mark_of(keys)
+    ends_cytosine = np.append(np.diff(keys >> STRAND_SHIFT) != 0, True)[: len(keys)]
+    brings_depth = ends_cytosine & (marks != k.HYDROXY)
+    precedes_methyl = np.append((brings_depth & (marks == k.METHYL))[1:], False)[: len(keys)]
+    rows = np.flatnonzero(brings_depth | (precedes_methyl & ~ends_cytosine))
+    return rows, brings_depth[rows]
+
+
+def total_keys(keys: Keys) -> Keys:
+    """One key with the mark TOTAL for each cytosine that has a total."""
+    rows, brings_depth = _parts_of_totals(keys)
+    return keys[rows[brings_depth]] & ~k.MARK_BITS | k.TOTAL
+
+
+def pair_sites(source: Keys, target: Keys, *, merge_strands: bool, totals: bool) -> Pairs:
+    """Pair sorted, distinct keys. With `totals`, the target's marks are all TOTAL.
+
+    With `merge_strands`, a reverse row joins the site one base before it. An unlabelled row does
+    so only if there is no site at its own position.
+    """
+    if totals:
+        parts, brings_depth = _parts_of_totals(source)
+        source = source[parts] & ~k.MARK_BITS | k.TOTAL
+    rows, partners = np.empty((2, len(source)), np.int64)
+    count = _match(source, target, merge_strands, rows, partners)
+    rows, partners = rows[:count], partners[:count]
+    return Pairs(parts[rows], partners, brings_depth[rows]) if totals else Pairs.of(rows, partners)
+
+
+def pair_intervals(source: Keys, starts: Keys, stops: Keys) -> Pairs:
+    """Pair the totals of sorted, distinct keys with each interval [start, stop) that holds them."""
+    parts, brings_depth = _parts_of_totals(source)
+    positions = k.on_forward_strand(source[parts])
+    order = np.argsort(positions, kind="stable")
+    first, stop = np.searchsorted(positions[order], [starts, stops])
+    lengths = stop - first
+    target = np.repeat(np.arange(len(starts)), lengths)
+    members = order[np.arange(len(target)) + (stop - lengths.cumsum())[target]]
+    return Pairs(parts[members], target, brings_depth[members])
+
+
+@njit(cache=True, nogil=True)
+def _add(
+    values: NDArray, source: Rows, target: Rows, wanted: NDArray[np.bool_], sums: NDArray
+) -> None:
+    for column in range(len(values)):
+        for pair in range(len(source)):
+            if wanted[pair]:
+                sums[column, target[pair]] += values[column, source[pair]]
+
+
+class Pool:
+    """Adds paired rows up: counts are summed, and levels without depths are averaged."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.sums: list[NDArray] = []
+
+    def add(self, values: Values, pairs: Pairs) -> None:
+        self.counted = values.depth is not None
+        if self.counted:
+            arrays = values.arrays()
+        else:
+            covered = values.covered()
+            arrays = [np.where(covered, array, np.float32(0)) for array in values.arrays()]
+            arrays.insert(1, covered.astype(np.float32))
+        self.sums = self.sums or [np.zeros((len(a), self.size), a.dtype) for a in arrays]
+        every = np.ones(len(pairs.source), bool)
+        for place, (array, sums) in enumerate(zip(arrays, self.sums, strict=True)):
+            wanted = pairs.brings_depth if place == 1 else every
+            _add(np.ascontiguousarray(array), pairs.source, pairs.target, wanted, sums)
+
+    def result(self) -> Values:
+        signal, weight, *spread = self.sums
+        if self.counted:
+            return Values(np.minimum(signal, weight, out=signal, casting="unsafe"), weight, *spread)
+        weight[weight == 0] = np.nan
+        return Values(signal / weight, None, *(array / weight for array in spread))
+
+
+def pool(values: Values, pairs: Pairs, size: int) -> Values:
+    pooled = Pool(size)
+    pooled.add(values, pairs)
+    return pooled.result()
