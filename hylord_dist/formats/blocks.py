@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from hylord_dist.errors import InputError
+from hylord_dist.errors import InputError, redact
 from hylord_dist.formats import scanner
 from hylord_dist.formats.head import LINE_TOO_LONG, MAX_LINE, NOT_TEXT, Body, shown
-from hylord_dist.formats.naming import redact
+from hylord_dist.formats.simd import LANES
 from hylord_dist.formats.streams import Stream, open_stream
 
 BLOCK_SIZE = MAX_LINE
@@ -72,23 +72,26 @@ class Block:
     def numbers(self, columns: Sequence[int] | NDArray[np.uint32]) -> NDArray[np.float64]:
         """Shaped (row, column), with NaN where a value is missing."""
         chosen = np.asarray(columns, np.uint32)
-        numbers = self.array("numbers", len(self.rows) * len(chosen), np.float64)
+        size, batch = len(self.rows) * len(chosen), max(512, len(chosen)) + LANES
+        numbers = self.array("numbers", size + LANES, np.float64)
+        words, lengths = self.array("batch", 2 * batch, np.uint64).reshape(2, -1)
         bad = scanner.parse_numbers(
-            self.text, self.starts, self.rows, chosen, ord(self.body.point), numbers
+            self.text, self.starts, self.rows, chosen, ord(self.body.point), words, lengths, numbers
         )
         if bad >= 0:
             raise self.fault(bad, "is not a number. Mend it, or write NA for a missing value.")
-        return numbers.reshape(len(self.rows), len(chosen))
+        return numbers[:size].reshape(len(self.rows), len(chosen))
 
     def words(self, column: int, numbered: NDArray[np.uint32]) -> list[int]:
         """Number the distinct texts of a column, and return a field that holds each."""
         table = self.array("table", 2 << len(self.rows).bit_length(), np.uint32)
         table.fill(0)
-        examples = self.array("examples", len(self.rows), np.uint32)
+        codes = self.array("codes", len(self.rows) + 1, np.uint64)
+        examples = self.array("examples", len(codes), np.uint32)
         count = scanner.find_words(
-            self.text, self.starts, self.rows, column, table, examples, numbered
+            self.text, self.starts, self.rows, column, table, codes, examples, numbered
         )
-        return examples[:count].tolist()
+        return examples[1 : count + 1].tolist()
 
     def cells(self, fields: Sequence[int] | NDArray[np.integer]) -> list[str]:
         places = np.asarray(fields, np.int64)

@@ -8,6 +8,7 @@ from numba import uint64 as u64
 from numpy.typing import NDArray
 
 from hylord_dist.formats.blocks import Block, scan
+from hylord_dist.formats.groups import split_groups
 from hylord_dist.formats.head import Body
 from hylord_dist.formats.layouts import Layout
 from hylord_dist.formats.scanner import Indices, helper, kernel
@@ -111,24 +112,31 @@ class Calls:
         layout = self.described
         other, another = (*layout.others, None, None)[:2]
         wanted = (layout.level, layout.modified, other, another, layout.depth, layout.usable)
-        columns = place_columns(layout) + [column for column in wanted if column is not None]
+        described = (*place_columns(layout), layout.group, *wanted)
+        columns = [column for column in described if column is not None]
         slots = tuple(-1 if column is None else columns.index(column) for column in wanted)
         numbers = block.numbers(columns)
         sites = read_sites(block, layout, numbers)
-        size = len(sites.keys)
+        keys, rows = sites.keys, block.rows
+        if layout.group is not None:
+            sources, keys = split_groups(block, layout, numbers, keys)
+            for slot in (slots[_MODIFIED], slots[_DEPTH]):
+                numbers[:, slot] /= numbers[:, columns.index(layout.group)]
+            numbers, rows = numbers.take(sources, axis=0), rows.take(sources)
+        size = len(keys)
         counts = block.array("counts", size, np.uint32)
         shares = block.array("shares", size, np.float32)
         depths = block.array("depths", size, np.uint32)
         kept, uncovered, fault, row = _gather(
-            numbers, slots, layout.full, sites.keys, counts, shares, depths
+            numbers, slots, layout.full, keys, counts, shares, depths
         )
         if fault:
             column, problem = self._explain(fault, dict(zip(columns, numbers[row], strict=True)))
-            raise block.fault(block.rows[row] + column, problem)
+            raise block.fault(rows[row] + column, problem)
         block.set_aside[NO_COVERAGE] += uncovered
         signal = shares if layout.modified is None else counts
         values = Values(signal[None, :kept], depths[None, :kept])
-        return Piece(block.order, values, sites.keys[:kept], sites.contigs)
+        return Piece(block.order, values, keys[:kept], sites.contigs)
 
     def _explain(self, fault: int, row: dict[int, float]) -> tuple[int, str]:
         layout = self.described

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hylord_dist.errors import InputError
-from hylord_dist.formats.naming import redact
+from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.streams import open_stream
 
 MAX_LINE = 2 << 20

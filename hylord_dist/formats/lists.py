@@ -1,8 +1,7 @@
 """Small files that hold a name on each line."""
 
-from hylord_dist.errors import InputError
+from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.head import read_lines, shown
-from hylord_dist.formats.naming import redact
 
 MAX_LIST = 16 << 20
 

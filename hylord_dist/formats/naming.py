@@ -1,7 +1,9 @@
-"""What a file is called, as a sample and in messages."""
+"""What a file is called as a sample."""
 
 import re
 from pathlib import PurePath
+
+from hylord_dist.errors import redact
 
 _EXTENSIONS = re.compile(
     r"(\.(bed|bedmethyl|bedgraph|bg|cov|zero|bismark|methylkit|cpg_report|cx_report"
@@ -12,13 +14,6 @@ _EXTENSIONS = re.compile(
 
 def is_url(location: str) -> bool:
     return "://" in location
-
-
-def redact(url: str) -> str:
-    """A location without the user, password or signed query that a URL may carry."""
-    if not is_url(url):
-        return url
-    return re.sub(r"://[^/]*@", "://", url).partition("?")[0]
 
 
 def sample_name(url: str) -> str:

@@ -6,9 +6,8 @@ import numpy as np
 from numba import uint64 as u64
 from numpy.typing import NDArray
 
-from hylord_dist.errors import InputError
+from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.blocks import Block, Fault, Scan
-from hylord_dist.formats.naming import redact
 from hylord_dist.formats.scanner import kernel
 from hylord_dist.formats.source import Reading
 

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from hylord_dist.formats.head import MISSING_WORDS
 from hylord_dist.formats.simd import (
+    LANES,
     bytes_at_most,
     bytes_equal,
     count_ones,
-    trailing_zeros,
+    short_numbers,
+    store_eight,
     word_at,
 )
 
@@ -32,7 +34,11 @@ helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc
 _ONE, _EIGHT = u64(1), u64(8)
 _ZEROS = u64(0x3030303030303030)
 _HASH = u64(0x9E3779B97F4A7C15)
-_TENTHS = 10.0 ** -np.arange(8)
+# The places of the set bits of each byte, one to a byte.
+_PLACES = np.array(
+    [int.from_bytes(bytes(i for i in range(8) if bits >> i & 1), "little") for bits in range(256)],
+    np.uint64,
+)
 _POWERS = 10.0 ** np.arange(-300, 301)
 _MISSING = np.array([int.from_bytes(word.encode(), "big") for word in MISSING_WORDS])
 
@@ -57,24 +63,26 @@ def find_fields(
             quotes ^= quoted
             quoted = u64(0) - (quotes >> u64(63))
         if separator == SPACE:
-            gaps = bytes_at_most(text, at, SPACE) & ~quotes | ends
+            gaps = bytes_at_most(text, at, SPACE) & ~(quotes | bytes_equal(text, at, 0)) | ends
             inside &= ~gaps
         else:
             gaps = bytes_equal(text, at, separator) & ~quotes | ends
         firsts = (gaps << _ONE | carried) & inside
         carried = gaps >> u64(63)
-        while ends:
-            count += _ONE
-            lines[count] = fields + count_ones(firsts & (ends ^ (ends - _ONE)))
-            ends &= ends - _ONE
-        # Writing a fixed number of starts, some of them junk, beats a branch on each.
-        place = fields
-        fields += count_ones(firsts)
-        while place < fields:
-            for step in range(10):
-                starts[place + u64(step)] = u64(at) + trailing_zeros(firsts)
-                firsts &= firsts - _ONE
-            place += u64(10)
+        # Writing a fixed number of entries, some of them junk, beats a branch on each.
+        place = count + _ONE
+        count += count_ones(ends)
+        while True:
+            for step in range(3):
+                lines[place + u64(step)] = fields + count_ones(firsts & (ends ^ (ends - _ONE)))
+                ends &= ends - _ONE
+            place += u64(3)
+            if not ends:
+                break
+        for step in range(0, 64, 8):
+            bits = firsts >> u64(step) & u64(255)
+            store_eight(starts, fields, _PLACES[bits], at + step)
+            fields += count_ones(bits)
     starts[fields] = size
     return np.int64(count)
 
@@ -116,6 +124,18 @@ def _leading(text: Text, at: np.uint64, length: np.uint64) -> np.uint64:
     return word_at(text, at) << (u64(64) - _EIGHT * min(length, _EIGHT) & u64(63))
 
 
+@helper
+def _same(text: Text, starts: Indices, one: np.uint64, other: np.uint64) -> bool:
+    length = u64(starts[one + _ONE]) - u64(starts[one])
+    differs = (u64(starts[other + _ONE]) - u64(starts[other])) ^ length
+    done = u64(0)
+    while done < length and not differs:
+        differs = _leading(text, starts[one] + done, length - done)
+        differs ^= _leading(text, starts[other] + done, length - done)
+        done += _EIGHT
+    return not differs
+
+
 @kernel
 def find_words(
     text: Text,
@@ -123,40 +143,37 @@ def find_words(
     rows: Indices,
     column: int,
     table: Indices,
+    codes: NDArray[np.uint64],
     examples: Indices,
     words: Indices,
 ) -> int:
-    """Number the distinct texts of a column, noting a field that holds each. Returns how many.
+    """Number the distinct texts of a column, and return how many there are.
 
-    `table` is a zeroed hash table: a power of two long, with room to spare for every row.
+    `table` is a zeroed hash table: a power of two long, with room to spare for every row. Word
+    i has its code and its first field at place i + 1 of `codes` and `examples`.
     """
     count, mask = u64(0), u64(len(table) - 1)
+    codes[0] = 0
     for row in range(len(rows)):
         field = u64(rows[row] + column)
         at = u64(starts[field])
         length = u64(starts[field + _ONE]) - at
-        code = _leading(text, at, length) ^ length
-        for step in range(_EIGHT, length, _EIGHT):
-            code = (code ^ code >> u64(32)) * _HASH + _leading(text, at + step, length - step)
-        slot = (code ^ code >> u64(32)) * _HASH >> u64(40)
-        while True:
-            slot &= mask
-            if table[slot] == 0:
-                examples[count] = field
+        # A short text is its own code, which holds its length. A long one has a hash.
+        code = _leading(text, at, length) | length
+        if length >= _EIGHT:
+            for step in range(_EIGHT, length, _EIGHT):
+                code = (code ^ code >> u64(32)) * _HASH + _leading(text, at + step, length - step)
+            code = (code ^ code >> u64(32)) << _EIGHT | _EIGHT
+        slot = (code ^ code >> u64(32)) * _HASH >> u64(40) & mask
+        while codes[table[slot]] != code or (
+            length >= _EIGHT and not _same(text, starts, field, u64(examples[table[slot]]))
+        ):
+            if table[slot]:
+                slot = slot + _ONE & mask
+            else:
                 count += _ONE
-                table[slot] = count
-            word = u64(table[slot]) - _ONE
-            other = u64(starts[examples[word]])
-            differs = (u64(starts[examples[word] + _ONE]) - other) ^ length
-            done = u64(0)
-            while done < length and not differs:
-                left = length - done
-                differs = _leading(text, at + done, left) ^ _leading(text, other + done, left)
-                done += _EIGHT
-            if not differs:
-                break
-            slot += _ONE
-        words[row] = word
+                table[slot], codes[count], examples[count] = count, code, field
+        words[row] = table[slot] - _ONE
     return np.int64(count)
 
 
@@ -168,9 +185,9 @@ def _not_digits(digits: np.uint64) -> np.uint64:
 @helper
 def _value(digits: np.uint64) -> int:
     """Eight digits, one to a byte, in three multiplications."""
-    pairs = digits * u64(2561) >> _EIGHT & u64(0x00FF00FF00FF00FF)
-    fours = pairs * u64(6553601) >> u64(16) & u64(0x0000FFFF0000FFFF)
-    return np.int64(fours * u64(42949672960001) >> u64(32))
+    pairs = digits * u64(10 << 8 | 1) >> _EIGHT & u64(0x00FF00FF00FF00FF)
+    fours = pairs * u64(100 << 16 | 1) >> u64(16) & u64(0x0000FFFF0000FFFF)
+    return np.int64(fours * u64(10_000 << 32 | 1) >> u64(32))
 
 
 @helper
@@ -219,6 +236,17 @@ def _any_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
     return np.inf
 
 
+@helper
+def _long_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
+    """Positions past 100 million are common enough for a short cut."""
+    if end - at - u64(9) < _EIGHT:
+        high = (word_at(text, at) ^ _ZEROS) << _EIGHT * (u64(16) - (end - at))
+        low = word_at(text, end - _EIGHT) ^ _ZEROS
+        if not _not_digits(high) | _not_digits(low):
+            return _value(high) * 1e8 + _value(low)
+    return _any_number(text, at, end, point)
+
+
 @kernel
 def parse_numbers(
     text: Text,
@@ -226,38 +254,37 @@ def parse_numbers(
     rows: Indices,
     columns: Indices,
     point: int,
+    words: NDArray[np.uint64],
+    lengths: NDArray[np.uint64],
     numbers: NDArray[np.float64],
 ) -> int:
-    """Fill `numbers`, row after row. Returns the first field that is not a number, or -1."""
-    place = u64(0)
-    for row in range(len(rows)):
-        for index in range(len(columns)):
-            field = u64(rows[row]) + u64(columns[index])
-            at = u64(starts[field])
-            length = u64(starts[field + _ONE]) - at - _ONE
-            digits = (word_at(text, at) ^ _ZEROS) << (u64(64) - _EIGHT * length & u64(63))
-            others = _not_digits(digits)
-            number = -1.0
-            if length - _ONE < _EIGHT:
-                shift = trailing_zeros(others) & u64(56)
-                if not others:
-                    number = _value(digits)
-                elif (
-                    others & (others - _ONE) == u64(0)
-                    and digits >> shift & u64(255) == u64(point ^ 48)
-                    and length > _ONE
-                ):
-                    before = (others >> u64(7)) - _ONE
-                    joined = (digits & before) << _EIGHT | digits & ~before << _EIGHT
-                    number = _value(joined) * _TENTHS[u64(7) - (shift >> u64(3))]
-            elif length - _ONE < u64(15):
-                last = word_at(text, at + length - _EIGHT) ^ _ZEROS
-                if not others | _not_digits(last):
-                    number = _value(digits) * 10**8 + _value(last)
-            if number < 0:
-                number = _any_number(text, at, at + length, point)
-                if number == np.inf:
-                    return np.int64(field)
-            numbers[place] = number
-            place += _ONE
+    """Fill `numbers`, row after row. Returns the first field that is not a number, or -1.
+
+    A few rows at a time are copied to `words` and `lengths`, and converted side by side. Those
+    two and `numbers` have room for `LANES` more.
+    """
+    batch = (len(words) - LANES) // len(columns)
+    for first in range(0, len(rows), batch):
+        last, count = min(first + batch, len(rows)), u64(0)
+        for row in range(first, last):
+            fields = starts[rows[u64(row)] :]
+            for index in range(len(columns)):
+                at, end = u64(fields[columns[index]]), u64(fields[columns[index] + _ONE])
+                words[count], lengths[count] = word_at(text, at), end - at - _ONE
+                count += _ONE
+        for step in range(LANES):
+            words[count + u64(step)], lengths[count + u64(step)] = _ZEROS, _ONE
+        done, left = numbers[first * len(columns) :], False
+        for place in range(0, np.int64(count), LANES):
+            left |= short_numbers(words, place, lengths, point, done)
+        place = 0
+        for row in range(first, last if left else first):
+            for index in range(len(columns)):
+                if done[u64(place)] < 0:
+                    field = u64(rows[u64(row)]) + u64(columns[index])
+                    at, end = u64(starts[field]), u64(starts[field + _ONE]) - _ONE
+                    done[u64(place)] = _long_number(text, at, end, point)
+                    if done[u64(place)] == np.inf:
+                        return np.int64(field)
+                place += 1
     return -1

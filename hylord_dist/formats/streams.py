@@ -8,8 +8,8 @@ from pathlib import Path
 
 from isal import igzip, isal_zlib
 
-from hylord_dist.errors import InputError, UnavailableError
-from hylord_dist.formats.naming import is_url, redact
+from hylord_dist.errors import InputError, UnavailableError, redact
+from hylord_dist.formats.naming import is_url
 
 # Real calls and matrices shrink 3 to 30 times. Repeated lines shrink by hundreds.
 MAX_EXPANSION = 100

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hylord_dist.errors import InputError
+from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.blocks import Block, scan
 from hylord_dist.formats.calls import MAX_DEPTH
 from hylord_dist.formats.head import Body
 from hylord_dist.formats.layouts import Layout
-from hylord_dist.formats.naming import redact
 from hylord_dist.formats.scales import Scale
 from hylord_dist.formats.sites import place_columns, read_sites
 from hylord_dist.formats.source import Piece, Reading
