@@ -64,7 +64,7 @@ class Block:
                 self.order,
                 ragged,
                 f"the row has {lines[ragged + 1] - lines[ragged]} fields where others have "
-                f"{width}. The file may be cut short or joined from several: mend or remove the row.",
+                f"{width}. The file may be cut short or joined from several. Mend the row.",
             )
         self.rows = rows[:count]
         return comments

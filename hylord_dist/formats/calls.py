@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import uint64 as u64
 from numpy.typing import NDArray
 
 from hylord_dist.formats.blocks import Block, scan
+from hylord_dist.formats.compiled import Indices, helper, i64, kernel, u64
 from hylord_dist.formats.groups import split_groups
 from hylord_dist.formats.head import Body
 from hylord_dist.formats.layouts import Layout
-from hylord_dist.formats.scanner import Indices, helper, kernel
 from hylord_dist.formats.sites import place_columns, read_sites
 from hylord_dist.formats.source import Piece, Reading
 from hylord_dist.kernels.keys import Keys
@@ -27,12 +26,9 @@ _LEVEL_TOLERANCE = 0.0101
 
 
 @helper
-def _count(numbers: NDArray[np.float64], row: np.uint64, slot: int) -> int:
-    """Zero where the layout has no such column, and negative for what cannot be a count."""
-    if slot < 0:
-        return 0
-    number = numbers[row, u64(slot)]
-    return np.int64(number) if 0 <= number <= MAX_DEPTH and number == np.int64(number) else -1
+def _column(numbers: NDArray[np.float64], row: int, slot: int) -> float:
+    """Zero where the layout has no such column."""
+    return numbers[row, u64(slot)] if slot >= 0 else 0.0
 
 
 @kernel
@@ -53,36 +49,40 @@ def _gather(
     kept, uncovered = u64(0), 0
     for index in range(len(keys)):
         row = u64(index)
-        level = numbers[row, u64(slots[_LEVEL])] if slots[_LEVEL] >= 0 else 0.0
-        modified = _count(numbers, row, slots[_MODIFIED])
-        other = _count(numbers, row, slots[_OTHER])
-        another = _count(numbers, row, slots[_ANOTHER])
+        level = _column(numbers, row, slots[_LEVEL])
+        modified = _column(numbers, row, slots[_MODIFIED])
+        other = _column(numbers, row, slots[_OTHER])
+        another = _column(numbers, row, slots[_ANOTHER])
         total = modified + other + another
-        depth = _count(numbers, row, slots[_DEPTH]) if slots[_DEPTH] >= 0 else total
-        usable = _count(numbers, row, slots[_USABLE])
-        if (modified | other | another | depth | usable) < 0:
+        depth = numbers[row, u64(slots[_DEPTH])] if slots[_DEPTH] >= 0 else total
+        # Zero only where every count is a whole number that is not negative. NaN is not zero.
+        excess = abs(modified) - np.floor(modified) + abs(other) - np.floor(other)
+        if excess + abs(another) - np.floor(another) + abs(depth) - np.floor(depth) != 0:
             if np.isnan(level):
                 uncovered += keys[row] >= 0
                 continue
             return 0, 0, _NOT_A_COUNT, index
         if level < 0 or level > full:
             return 0, 0, _NOT_A_LEVEL, index
-        if total > depth or depth > MAX_DEPTH or usable > 1000:
+        if total > depth or depth > MAX_DEPTH:
             return 0, 0, _TOO_MANY, index
         if slots[_USABLE] >= 0:
+            usable = numbers[row, u64(slots[_USABLE])]
+            if not 0 <= usable <= 1000:
+                return 0, 0, _TOO_MANY, index
             # The share was rounded down.
-            depth = (depth * usable + 999) // 1000
+            depth = np.ceil(depth * usable / 1000)
         if slots[_MODIFIED] < 0:
-            shares[kept] = level * depth / full
+            shares[kept] = level / full * depth
         elif slots[_LEVEL] >= 0 and (
             abs(level * depth - modified * full) > _LEVEL_TOLERANCE * full * depth
         ):
             return 0, 0, _DISAGREES, index
         key, covered = keys[row], depth > 0 and not np.isnan(level)
-        keys[kept], counts[kept], depths[kept] = key, modified, depth
+        keys[kept], counts[kept], depths[kept] = key, i64(modified), i64(depth)
         kept += u64(covered & (key >= 0))
         uncovered += (not covered) & (key >= 0)
-    return np.int64(kept), uncovered, _FINE, 0
+    return i64(kept), uncovered, _FINE, 0
 
 
 @dataclass(frozen=True)

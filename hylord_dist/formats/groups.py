@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hylord_dist.formats.blocks import Block
+from hylord_dist.formats.compiled import Indices, Text, i64, kernel
 from hylord_dist.formats.layouts import Layout
-from hylord_dist.formats.scanner import Indices, Text, kernel
 from hylord_dist.kernels.keys import ONE_BASE, Keys
 
 # The bases that a group's sequence shows before its first C.
@@ -28,7 +28,7 @@ def _spread(
     """Returns the number of CpGs, and the first row whose sequence does not show its own, or -1."""
     count = 0
     for row in range(len(rows)):
-        span, before = np.int64(numbers[row, _END] - numbers[row, _START]), count
+        span, before = i64(numbers[row, _END] - numbers[row, _START]), count
         sources[count], spread[count] = row, keys[row]
         count += 1
         if span:

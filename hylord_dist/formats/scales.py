@@ -3,12 +3,11 @@
 import threading
 
 import numpy as np
-from numba import uint64 as u64
 from numpy.typing import NDArray
 
 from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.blocks import Block, Fault, Scan
-from hylord_dist.formats.scanner import kernel
+from hylord_dist.formats.compiled import kernel, u64
 from hylord_dist.formats.source import Reading
 
 EXPRESSION_SCALES = ("log2", "linear", "expression")
@@ -93,9 +92,9 @@ class Scale:
         return reading
 
     def _note_spread(self, block: Block, levels: NDArray[np.float32], highest: float) -> None:
-        self._above_zero += np.count_nonzero(levels > 0)
+        self._above_zero += int(np.count_nonzero(levels > 0))
         if highest > 1:
-            self._above_one += np.count_nonzero(levels > 1)
+            self._above_one += int(np.count_nonzero(levels > 1))
         if highest > self._highest.max(initial=1):
             self._peak = self._fault(
                 block,

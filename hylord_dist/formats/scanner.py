@@ -6,10 +6,9 @@ Indices are unsigned, which spares Numba's test for negative ones.
 """
 
 import numpy as np
-from numba import njit
-from numba import uint64 as u64
 from numpy.typing import NDArray
 
+from hylord_dist.formats.compiled import Indices, Text, helper, i64, kernel, rare_helper, u64
 from hylord_dist.formats.head import MISSING_WORDS
 from hylord_dist.formats.simd import (
     LANES,
@@ -24,13 +23,6 @@ from hylord_dist.formats.simd import (
 PADDING = 128
 SPACE, QUOTE = ord(" "), ord('"')
 
-Text = NDArray[np.uint8]
-Indices = NDArray[np.uint32]
-
-# No kernel allocates, so none needs reference counts on its arrays.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
 _ONE, _EIGHT = u64(1), u64(8)
 _ZEROS = u64(0x3030303030303030)
 _HASH = u64(0x9E3779B97F4A7C15)
@@ -39,7 +31,7 @@ _PLACES = np.array(
     [int.from_bytes(bytes(i for i in range(8) if bits >> i & 1), "little") for bits in range(256)],
     np.uint64,
 )
-_POWERS = 10.0 ** np.arange(-300, 301)
+_POWERS = np.array([float(10**power) for power in range(301)])
 _MISSING = np.array([int.from_bytes(word.encode(), "big") for word in MISSING_WORDS])
 
 
@@ -84,7 +76,7 @@ def find_fields(
             store_eight(starts, fields, _PLACES[bits], at + step)
             fields += count_ones(bits)
     starts[fields] = size
-    return np.int64(count)
+    return i64(count)
 
 
 @kernel
@@ -97,7 +89,7 @@ def find_rows(
     most: int,
     rows: Indices,
 ) -> tuple[int, int, int]:
-    """Pass over blank lines and comments. Returns rows, comments and the first ragged line or -1."""
+    """Skip blank lines and comments. Returns rows, comments and the first ragged line or -1."""
     count = comments = 0
     for line in range(len(lines) - 1):
         first, last = lines[u64(line)], lines[u64(line + 1)]
@@ -110,7 +102,7 @@ def find_rows(
             continue
         if text[at] == 35 or text[at] == 33:  # "#" or "!"
             comments += 1
-        elif fewest <= np.int64(last - first) <= most:
+        elif fewest <= i64(last - first) <= most:
             rows[u64(count)] = first
             count += 1
         else:
@@ -119,13 +111,13 @@ def find_rows(
 
 
 @helper
-def _leading(text: Text, at: np.uint64, length: np.uint64) -> np.uint64:
+def _leading(text: Text, at: int, length: int) -> int:
     """One to eight bytes, moved to the top of a word."""
     return word_at(text, at) << (u64(64) - _EIGHT * min(length, _EIGHT) & u64(63))
 
 
 @helper
-def _same(text: Text, starts: Indices, one: np.uint64, other: np.uint64) -> bool:
+def _same(text: Text, starts: Indices, one: int, other: int) -> bool:
     length = u64(starts[one + _ONE]) - u64(starts[one])
     differs = (u64(starts[other + _ONE]) - u64(starts[other])) ^ length
     done = u64(0)
@@ -174,24 +166,24 @@ def find_words(
                 count += _ONE
                 table[slot], codes[count], examples[count] = count, code, field
         words[row] = table[slot] - _ONE
-    return np.int64(count)
+    return i64(count)
 
 
 @helper
-def _not_digits(digits: np.uint64) -> np.uint64:
+def _not_digits(digits: int) -> int:
     return (digits + u64(0x7676767676767676) | digits) & u64(0x8080808080808080)
 
 
 @helper
-def _value(digits: np.uint64) -> int:
+def _value(digits: int) -> int:
     """Eight digits, one to a byte, in three multiplications."""
     pairs = digits * u64(10 << 8 | 1) >> _EIGHT & u64(0x00FF00FF00FF00FF)
     fours = pairs * u64(100 << 16 | 1) >> u64(16) & u64(0x0000FFFF0000FFFF)
-    return np.int64(fours * u64(10_000 << 32 | 1) >> u64(32))
+    return i64(fours * u64(10_000 << 32 | 1) >> u64(32))
 
 
-@helper
-def _any_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
+@rare_helper
+def _any_number(text: Text, at: int, end: int, point: int) -> float:
     """A number in any spelling, NaN for a missing one and infinity for anything else."""
     while at < end and (0 < text[at] <= SPACE or text[at] == QUOTE):
         at += _ONE
@@ -202,7 +194,7 @@ def _any_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
     at += u64(negative or (at < end and text[at] == 43))  # "+"
     mantissa = exponent = digits = points = 0
     while at < end:
-        digit = np.int64(text[at]) - 48
+        digit = i64(text[at]) - 48
         if u64(digit) <= u64(9):
             digits += 1
             if mantissa < 10**17:
@@ -221,15 +213,16 @@ def _any_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
         at += u64((text[at] == 45 or text[at] == 43) and at + _ONE < end)
         power = 0
         while at < end and 48 <= text[at] <= 57:
-            power = min(power * 10 + np.int64(text[at]) - 48, 10**7)
+            power = min(power * 10 + i64(text[at]) - 48, 10**7)
             at += _ONE
         exponent += sign * power
     if digits and at == end:
-        size = mantissa * _POWERS[u64(min(max(exponent, -300), 300) + 300)]
+        factor = _POWERS[u64(min(abs(exponent), 300))]
+        size = mantissa / factor if exponent < 0 else mantissa * factor
         return np.inf if size > 3e38 else -size if negative else size
     word = 0
     for index in range(first, min(end, first + u64(5))):
-        word = word << 8 | np.int64(text[index]) | 32
+        word = word << 8 | i64(text[index]) | 32
     for index in range(len(_MISSING)):
         if word == _MISSING[index]:
             return np.nan
@@ -237,14 +230,29 @@ def _any_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
 
 
 @helper
-def _long_number(text: Text, at: np.uint64, end: np.uint64, point: int) -> float:
-    """Positions past 100 million are common enough for a short cut."""
-    if end - at - u64(9) < _EIGHT:
-        high = (word_at(text, at) ^ _ZEROS) << _EIGHT * (u64(16) - (end - at))
-        low = word_at(text, end - _EIGHT) ^ _ZEROS
-        if not _not_digits(high) | _not_digits(low):
-            return _value(high) * 1e8 + _value(low)
-    return _any_number(text, at, end, point)
+def _long_number(text: Text, at: int, end: int, point: int) -> float:
+    """A short cut for large positions, many decimals, and blanks after a number."""
+    while at < end and 0 < text[end - _ONE] <= SPACE:
+        end -= _ONE
+    done = at + min(end - at, _EIGHT)
+    digits = (word_at(text, at) ^ _ZEROS) << (u64(64) - _EIGHT * (done - at) & u64(63))
+    mark = _not_digits(digits) >> u64(7)
+    before = mark - _ONE
+    faults = mark & before | u64(end - at - _ONE > u64(23))
+    decimals = u64(0)
+    if mark:
+        shift = count_ones(before) & u64(56)
+        faults |= digits >> shift & u64(255) ^ u64(point ^ 48) | u64(end - at == _ONE)
+        digits = (digits & before) << _EIGHT | digits & ~before << _EIGHT
+        decimals = end - done + u64(7) - (shift >> u64(3))
+    number = float(_value(digits))
+    while done < end and not faults:
+        count = min(end - done, _EIGHT)
+        digits = (word_at(text, done) ^ _ZEROS) << u64(64) - _EIGHT * count
+        faults = _not_digits(digits)
+        number = number * _POWERS[count] + _value(digits)
+        done += _EIGHT
+    return _any_number(text, at, end, point) if faults else number / _POWERS[decimals]
 
 
 @kernel
@@ -275,16 +283,21 @@ def parse_numbers(
         for step in range(LANES):
             words[count + u64(step)], lengths[count + u64(step)] = _ZEROS, _ONE
         done, left = numbers[first * len(columns) :], False
-        for place in range(0, np.int64(count), LANES):
+        for place in range(0, i64(count), LANES):
             left |= short_numbers(words, place, lengths, point, done)
-        place = 0
-        for row in range(first, last if left else first):
+        if not left:
+            continue
+        # The others are listed first, in the same room, so that no branch picks them out.
+        place, count = 0, u64(0)
+        for row in range(first, last):
             for index in range(len(columns)):
-                if done[u64(place)] < 0:
-                    field = u64(rows[u64(row)]) + u64(columns[index])
-                    at, end = u64(starts[field]), u64(starts[field + _ONE]) - _ONE
-                    done[u64(place)] = _long_number(text, at, end, point)
-                    if done[u64(place)] == np.inf:
-                        return np.int64(field)
+                words[count], lengths[count] = u64(rows[u64(row)]) + u64(columns[index]), place
+                count += u64(done[u64(place)] < 0)
                 place += 1
+        for index in range(i64(count)):
+            field = words[index]
+            number = _long_number(text, u64(starts[field]), u64(starts[field + _ONE]) - _ONE, point)
+            if number == np.inf:
+                return i64(field)
+            done[lengths[index]] = number
     return -1

@@ -76,8 +76,8 @@ def _find_header(url: str, lines: list[Line]) -> tuple[int, str, int, int]:
             if names and files:
                 return index, separator, names[0], files[0]
     raise InputError(
-        f"{redact(url)} has no header with the columns `sample` and `file`. Add one, with a further "
-        "column for each item of metadata."
+        f"{redact(url)} has no header with the columns `sample` and `file`. Add one, with a "
+        "further column for each item of metadata."
     )
 
 

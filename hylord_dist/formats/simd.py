@@ -3,11 +3,13 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 LANES = 8
+
+# An intrinsic is called without its first parameter, which mypy cannot know.
+intrinsic: Any = extending.intrinsic
 
 _BYTE, _INDEX, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _LINE, _EIGHT_BYTES = ir.VectorType(_BYTE, 64), ir.VectorType(_BYTE, 8)
@@ -27,7 +29,7 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: 
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any, size: int) -> Any:
-    pointer = _pointer(context, builder, signature, *arguments[:2], size)
+    pointer = _pointer(context, builder, signature, arguments[0], arguments[1], size)
     return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
 
 
@@ -71,7 +73,7 @@ def store_eight(_: Any, indices: Any, at: Any, steps: Any, base: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         wide = builder.zext(builder.bitcast(arguments[2], _EIGHT_BYTES), _EIGHT_INDICES)
         sums = builder.add(wide, _repeat(builder, arguments[3], _EIGHT_INDICES))
-        pointer = _pointer(context, builder, signature, *arguments[:2], 8)
+        pointer = _pointer(context, builder, signature, arguments[0], arguments[1], 8)
         builder.store(sums, builder.bitcast(pointer, _EIGHT_INDICES.as_pointer()), align=4)
 
     return types.void(indices, at, types.uint64, types.uint32), generate

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import uint64 as u64
 from numpy.typing import NDArray
 
 from hylord_dist.formats import words
 from hylord_dist.formats.blocks import Block
+from hylord_dist.formats.compiled import Indices, i64, kernel, u64
 from hylord_dist.formats.layouts import Layout
-from hylord_dist.formats.scanner import Indices, kernel
 from hylord_dist.kernels.keys import (
     CONTIG_SHIFT,
     MAX_POSITION,
@@ -57,15 +56,15 @@ def _place(
     narrow: int,
     keys: Keys,
 ) -> int:
-    """Start each key from the row's first numbers. Returns 2 × row + column for a bad one, or -1."""
+    """Start each key from the row's first numbers. Returns 2 × row + column if bad, or -1."""
     for row in range(len(keys)):
         start = numbers[u64(row), 0]
-        if not base <= start < MAX_POSITION or start != np.int64(start):
+        if not base <= start < MAX_POSITION or start != i64(start):
             return 2 * row
         span = numbers[u64(row), 1] - start if has_end else least
         if not least <= span <= most:
             return 2 * row + 1
-        keys[row] = (np.int64(start) - base) << POSITION_SHIFT | mark | (narrow if span < 2 else 0)
+        keys[row] = (i64(start) - base) << POSITION_SHIFT | mark | (narrow if span < 2 else 0)
     return -1
 
 

@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def _explained(url: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error):
+    except (EOFError, BadGzipFile, isal_zlib.IsalError):  # type: ignore[misc]
         raise InputError(
             f"{name} is a truncated or damaged gzip file. Copy or compress it again."
         ) from None
