@@ -1,0 +1,154 @@
+"""HyLoRD's estimator: plain least squares on the simplex, each sample over the sites it covers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hylord_dist.kernels.values import Values
+
+Floats = NDArray[np.float64]
+
+# Column products are formed this many bytes at a time, to stay in the processor's cache.
+PRODUCT_BYTES = 1 << 20
+SLAB_CELLS = 1 << 17
+# A contrast of cell types with less than this share of the mean variance is rounding error.
+SINGULAR = 1e-6
+
+
+@dataclass
+class Sums:
+    """Arrays that add up over sites. Their first axis is the sample."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def __iter__(self) -> Iterator[Floats]:
+        return (getattr(self, field.name) for field in fields(self))
+
+    def of(self, samples: slice) -> Self:
+        """A view of some samples."""
+        return type(self)(*(array[samples] for array in self))
+
+
+@dataclass
+class Squares(Sums):
+    """`gram` holds the products of the cell types and the sample, each less the site's mean."""
+
+    gram: Floats
+    sites: Floats
+    depth: Floats
+    sampling: Floats
+
+    @classmethod
+    def zeros(cls, samples: int, cell_types: int) -> Self:
+        return cls(np.zeros((samples, cell_types + 1, cell_types + 1)), *np.zeros((3, samples)))
+
+
+def weighted_grams(weights: NDArray, columns: NDArray) -> Floats:
+    """Σ_i weights[s, i] columns[j, i] columns[k, i], shaped (s, j, k)."""
+    count, sites = columns.shape
+    grams = np.zeros((len(weights), count, count))
+    if 3 * len(weights) < count:
+        for gram, weight in zip(grams, weights, strict=True):
+            gram += (columns * weight) @ columns.T
+        return grams
+    first, second = np.triu_indices(count)
+    width = max(PRODUCT_BYTES // (len(first) * columns.itemsize), 256)
+    products = np.empty((len(first), width), columns.dtype)
+    packed = np.zeros((len(weights), len(first)))
+    for start in range(0, sites, width):
+        filled = _fill_products(np.ascontiguousarray(columns), start, products)
+        packed += weights[:, start : start + filled] @ products[:, :filled].T
+    grams[:, first, second] = grams[:, second, first] = packed
+    return grams
+
+
+@njit(cache=True, nogil=True)
+def _fill_products(columns: NDArray, start: int, products: NDArray) -> int:
+    filled = min(products.shape[1], columns.shape[1] - start)
+    pair = 0
+    for j in range(len(columns)):
+        left = columns[j, start:]
+        for k in range(j, len(columns)):
+            right, product = columns[k, start:], products[pair]
+            for i in range(filled):
+                product[i] = left[i] * right[i]
+            pair += 1
+    return filled
+
+
+def centred_profiles(reference: Values) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """Levels less their site's mean, that mean, and whether every cell type covers the site.
+
+    Proportions sum to one, so centring changes no answer, and it conditions the problem well.
+    """
+    levels = reference.levels().astype(np.float64)
+    complete = ~np.isnan(levels).any(axis=0)
+    levels[:, ~complete] = 0
+    mean = levels.mean(axis=0)
+    levels -= mean
+    return levels, mean, complete
+
+
+def add_squares(sums: Squares, reference: Values, bulk: Values) -> None:
+    samples, sites = bulk.signal.shape
+    width = min(max(SLAB_CELLS // samples, 256), 8192)
+    for start in range(0, sites, width):
+        slab = slice(start, start + width)
+        centred, mean, complete = centred_profiles(reference.at(slab))
+        covered, target = np.empty((2, samples, len(mean)))
+        totals = np.zeros((4, samples))
+        _cover(bulk.signal, bulk.depth, start, mean, complete, covered, target, totals)
+        cross = target @ centred.T
+        sums.gram[:, :-1, :-1] += weighted_grams(covered, centred)
+        sums.gram[:, :-1, -1] += cross
+        sums.gram[:, -1, :-1] += cross
+        sums.gram[:, -1, -1] += totals[0]
+        sums.sites += totals[1]
+        sums.depth += totals[2]
+        sums.sampling += totals[3]
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _cover(
+    signal: NDArray,
+    depth: NDArray | None,
+    start: int,
+    mean: Floats,
+    complete: NDArray[np.bool_],
+    covered: Floats,
+    target: Floats,
+    totals: Floats,
+) -> None:
+    for s in range(len(signal)):
+        signals = signal[s, start:]
+        if depth is not None:
+            depths = depth[s, start:]
+        squares = sites = reads = sampling = 0.0
+        for i in range(len(mean)):
+            count = 1.0 if depth is None else float(depths[i])
+            level = signals[i] / count
+            present = complete[i] & (count > 0) & (level == level)
+            covered[s, i] = present
+            target[s, i] = offset = level - mean[i] if present else 0.0
+            squares += offset * offset
+            sites += 1.0 if present else 0.0
+            reads += count if present else 0.0
+            sampling += level * (1 - level) / max(count - 1, 1.0) if present else 0.0
+        totals[0, s], totals[1, s], totals[2, s], totals[3, s] = squares, sites, reads, sampling
+
+
+def tangled_types(gram: Floats) -> NDArray[np.bool_]:
+    """The cell types whose shares can be traded without changing the fit.
+
+    `gram` is shaped (..., type, type) and comes from profiles that are centred at each site.
+    """
+    count = gram.shape[-1]
+    size = np.trace(gram, axis1=-2, axis2=-1)[..., None, None] / count
+    # Centring leaves the sum of the shares without information. The constraint supplies it.
+    values, vectors = np.linalg.eigh(gram / np.where(size > 0, size, 1) + 1 / count)
+    return (vectors**2 * (values < SINGULAR)[..., None, :]).sum(axis=-1) > 1e-4

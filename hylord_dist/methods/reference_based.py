@@ -1,0 +1,280 @@
+"""Graphs that estimate the proportions of known cell types, a batch of samples at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import DTypeLike, NDArray
+
+from hylord_dist.engine.align import Alignment, align
+from hylord_dist.engine.compute import one_blas_thread
+from hylord_dist.engine.reduce import map_tiles, sum_tiles
+from hylord_dist.engine.tiles import Block, Tile
+from hylord_dist.errors import InputError
+from hylord_dist.kernels.answers import Answers, corrected_answers, plain_answers
+from hylord_dist.kernels.corrected import Fit
+from hylord_dist.kernels.instruments import (
+    STRIPES,
+    Design,
+    Scheme,
+    Singles,
+    design,
+    extra_scatter,
+    profiles_of,
+)
+from hylord_dist.kernels.least_squares import (
+    Floats,
+    Squares,
+    Sums,
+    add_squares,
+    centred_profiles,
+    tangled_types,
+)
+from hylord_dist.kernels.moments import Guess, Moments, add_moments
+from hylord_dist.kernels.values import Values, join_sites
+
+METHODS = ("corrected", "hylord")
+
+# For each variable of a result, its type and whether it has a cell type axis.
+VARIABLES: dict[str, tuple[DTypeLike, bool]] = {
+    "proportion": (np.float64, True),
+    "lower": (np.float64, True),
+    "upper": (np.float64, True),
+    "status": (object, False),
+    "flag": (object, False),
+    "sites_used": (np.int64, False),
+    "mean_depth": (np.float64, False),
+    "residual_ratio": (np.float64, False),
+    "residual_sd": (np.float64, False),
+    "unexplained": (np.float64, False),
+    "scale": (np.float64, False),
+    "solver_status": (object, False),
+}
+
+MAX_BATCH = 256
+BATCH_BYTES = 48 << 20
+KEPT_DESIGN_BYTES = 64 << 20
+READ_CELLS = 1 << 23
+SLAB_ENTRIES = 3 << 16
+GROUP = 32
+
+# The pilot has about this many sites, in short runs spread over two stretches of the reference.
+PILOT_SITES = 1 << 14
+PILOT_STRETCH = 1 << 16
+PILOT_RUN = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every task needs to know of the run."""
+
+    cell_types: tuple[str, ...]
+    reference_name: str
+    site_count: int
+    scheme: Scheme
+    reference_depth: float | None
+    bulk_has_depth: bool
+
+
+@dataclass
+class Tally(Sums):
+    """A batch's sums, and the reference's own unweighted products over `sites` sites."""
+
+    sums: Any
+    reference_gram: Floats
+    sites: Floats
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    reference: Values
+    bulk: Values
+    marks: NDArray[np.int8]
+    rows: NDArray[np.int64]
+
+
+def estimate(
+    alignment: Alignment,
+    *,
+    method: str,
+    reference_depth: float | None = None,
+    samples: range | None = None,
+) -> list[tuple[slice, Delayed]]:
+    """For each batch of consecutive samples, a task that gives their `VARIABLES`."""
+    count, name = len(alignment.cell_types), alignment.reference.name
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
+    if reference_depth is not None and not reference_depth > 1:
+        raise InputError(f"The reference depth is {reference_depth:g}, but must be more than 1.")
+    if count < 2:
+        raise InputError(f"{name} has {count} cell type. Proportions need at least two.")
+    if alignment.site_count < count - 1:
+        raise InputError(
+            f"Too few sites to decide: {alignment.site_count} for the {count} cell types of "
+            f"{name}. Use more sites or fewer cell types."
+        )
+    scheme = Scheme.suited_to(alignment.site_count, alignment.genomic)
+    settings = Plan(
+        alignment.cell_types,
+        name,
+        alignment.site_count,
+        scheme,
+        reference_depth,
+        alignment.bulk_has_depth,
+    )
+    plan = dask.delayed(settings, traverse=False)
+    samples = range(len(alignment.samples)) if samples is None else samples
+    batches = list(_slices(samples.start, samples.stop, _batch_size(count)))
+    if method == "hylord":
+        return [
+            (batch, dask.delayed(_solve_plain)(sum_tiles(alignment, _sum_squares, batch), plan))
+            for batch in batches
+        ]
+
+    # The noise is judged from the reference alone, as tiles leave out sites that no sample has.
+    alone = align(alignment.reference, alignment.reference)
+    parts = map_tiles(alone, _excerpt, slice(0), alone.site_count, blocks=_pilot_blocks(alone))
+    scatter = dask.delayed(_scatter)(parts, plan)
+    blocks = _pilot_blocks(alignment)
+    tasks = []
+    for batch in batches:
+        parts = map_tiles(alignment, _excerpt, batch, alignment.site_count, blocks=blocks)
+        guess = dask.delayed(_pilot)(parts, scatter, plan)
+        tally = sum_tiles(alignment, _sum_moments, batch, guess, scatter, plan)
+        tasks.append((batch, dask.delayed(_solve_corrected)(tally, guess, plan)))
+    return tasks
+
+
+def _slices(start: int, stop: int, size: int) -> Iterator[slice]:
+    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+
+
+def _batch_size(cell_types: int) -> int:
+    sample_bytes = 8 * (cell_types + 4) * (9 * cell_types + 3 * STRIPES)
+    return min(max(BATCH_BYTES // sample_bytes // GROUP, 1) * GROUP, MAX_BATCH)
+
+
+def _groups(tile: Tile) -> Iterator[tuple[slice, Values]]:
+    """The tile's samples a few at a time, with their places in the batch."""
+    first, size = tile.samples.start, max(READ_CELLS // max(len(tile.rows), 1) // GROUP, 1) * GROUP
+    for group in _slices(first, tile.samples.stop, size):
+        yield slice(group.start - first, group.stop - first), tile.bulk(group)
+
+
+def _sum_squares(tile: Tile) -> Tally:
+    count = len(tile.reference.signal)
+    tally = Tally(
+        Squares.zeros(tile.samples.stop - tile.samples.start, count),
+        np.zeros((count, count)),
+        np.zeros(()),
+    )
+    for places, bulk in _groups(tile):
+        add_squares(tally.sums.of(places), tile.reference, bulk)
+    for slab in _slices(0, len(tile.rows), SLAB_ENTRIES // count):
+        centred, _, complete = centred_profiles(tile.reference.at(slab))
+        tally.reference_gram += centred @ centred.T
+        tally.sites += complete.sum()
+    return tally
+
+
+def _pilot_stretches(site_count: int) -> list[tuple[int, int]]:
+    if site_count <= 4 * PILOT_STRETCH:
+        return [(0, site_count)]
+    starts = (site_count * quarter // 4 // PILOT_STRETCH * PILOT_STRETCH for quarter in (1, 3))
+    return [(start, start + PILOT_STRETCH) for start in starts]
+
+
+def _pilot_blocks(alignment: Alignment) -> list[Block]:
+    stretches = _pilot_stretches(alignment.site_count)
+    found = [block for low, high in stretches for block in alignment.blocks_holding(low, high - 1)]
+    return list(dict.fromkeys(found)) or [alignment.blocks[0]]
+
+
+def _excerpt(tile: Tile, site_count: int) -> Excerpt:
+    stretches = _pilot_stretches(site_count)
+    step = -(-sum(high - low for low, high in stretches) // PILOT_SITES)
+    inside = np.any([(low <= tile.rows) & (tile.rows < high) for low, high in stretches], axis=0)
+    sites = np.flatnonzero(inside & (tile.rows // PILOT_RUN % step == 0))
+    reference = tile.reference.at(sites)
+    groups = [bulk.at(sites) for _, bulk in _groups(tile)] or [reference]
+    arrays = zip(*(group.arrays() for group in groups), strict=True)
+    bulk = groups[0].apply(lambda _: np.concatenate(next(arrays)))
+    return Excerpt(reference, bulk, tile.marks[sites], tile.rows[sites])
+
+
+def _scatter(parts: list[Excerpt], plan: Plan) -> Singles:
+    reference = join_sites([part.reference for part in parts])
+    return extra_scatter(profiles_of(reference, plan.reference_depth))
+
+
+def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
+    """Fit the excerpt, and refit it with the weights that each fit implies."""
+    bulk = join_sites([part.bulk for part in parts])
+    profiles = profiles_of(join_sites([part.reference for part in parts]), plan.reference_depth)
+    marks = np.concatenate([part.marks for part in parts])
+    rows = np.concatenate([part.rows for part in parts])
+    sites = design(profiles, scatter, marks, rows, Scheme(1, 1))
+    guess = Guess.neutral(len(bulk.signal), len(scatter))
+    with one_blas_thread():
+        for group in _slices(0, len(bulk.signal), 2 * GROUP):
+            values, latest = bulk.apply(lambda array, group=group: array[group]), guess.of(group)
+            for _ in range(2 if plan.bulk_has_depth else 5):
+                moments = Moments.zeros(len(values.signal), len(scatter))
+                add_moments(moments, sites, values, 0, latest)
+                latest = Fit(moments, latest, rounds=1).next_guess()
+            for whole, part in zip(guess, latest, strict=True):
+                whole[group] = part
+    return guess
+
+
+def _sum_moments(tile: Tile, guess: Guess, scatter: Singles, plan: Plan) -> Tally:
+    count = len(scatter)
+    tally = Tally(Moments.zeros(len(guess.excess), count), np.zeros((count, count)), np.zeros(()))
+    kept: dict[int, Design] = {}
+    room = KEPT_DESIGN_BYTES
+    for places, bulk in _groups(tile):
+        for slab in _slices(0, len(tile.rows), max(SLAB_ENTRIES // count, 4096)):
+            sites = kept.get(slab.start)
+            if sites is None:
+                profiles = profiles_of(tile.reference.at(slab), plan.reference_depth)
+                sites = design(profiles, scatter, tile.marks[slab], tile.rows[slab], plan.scheme)
+                if places.stop < len(guess.excess) and (room := room - sites.nbytes) > 0:
+                    kept[slab.start] = sites
+            if places.start == 0:
+                centred = sites.columns[:, :count].astype(np.float64)
+                tally.reference_gram += centred.T @ centred
+                tally.sites += len(centred)
+            add_moments(tally.sums.of(places), sites, bulk, slab.start, guess.of(places))
+    return tally
+
+
+def _check_reference(tally: Tally, plan: Plan) -> None:
+    """With few sites anything is tangled, and each sample's status says so."""
+    tangled = tangled_types(tally.reference_gram)
+    if tangled.any() and tally.sites >= 2 * len(tangled):
+        names = ", ".join(np.array(plan.cell_types)[tangled])
+        raise InputError(
+            f"{plan.reference_name} cannot tell these cell types apart: {names}. At the sites in "
+            "use, one is a copy or a mixture of the others. Leave one out, or merge them."
+        )
+
+
+def _solve_plain(tally: Tally, plan: Plan) -> Answers:
+    with one_blas_thread():
+        _check_reference(tally, plan)
+        return plain_answers(tally.sums, plan.cell_types, plan.bulk_has_depth)
+
+
+def _solve_corrected(tally: Tally, guess: Guess, plan: Plan) -> Answers:
+    with one_blas_thread():
+        _check_reference(tally, plan)
+        parts = [
+            corrected_answers(
+                tally.sums.of(group), guess.of(group), plan.cell_types, plan.bulk_has_depth
+            )
+            for group in _slices(0, len(guess.excess), GROUP)
+        ]
+    return {name: np.concatenate([part[name] for part in parts]) for name in VARIABLES}
