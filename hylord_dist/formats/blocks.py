@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from hylord_dist.errors import InputError, redact
 from hylord_dist.formats import scanner
+from hylord_dist.formats.decimals import LANES
 from hylord_dist.formats.head import LINE_TOO_LONG, MAX_LINE, NOT_TEXT, Body, shown
-from hylord_dist.formats.simd import LANES
 from hylord_dist.formats.streams import Stream, open_stream
 
 BLOCK_SIZE = MAX_LINE
@@ -74,12 +74,13 @@ class Block:
         chosen = np.asarray(columns, np.uint32)
         size, batch = len(self.rows) * len(chosen), max(512, len(chosen)) + LANES
         numbers = self.array("numbers", size + LANES, np.float64)
-        words, lengths = self.array("batch", 2 * batch, np.uint64).reshape(2, -1)
+        bounds = self.array("bounds", batch, np.uint64)
         bad = scanner.parse_numbers(
-            self.text, self.starts, self.rows, chosen, ord(self.body.point), words, lengths, numbers
+            self.text, self.starts, self.rows, chosen, ord(self.body.point), bounds, numbers
         )
         if bad >= 0:
-            raise self.fault(bad, "is not a number. Mend it, or write NA for a missing value.")
+            place = int(np.searchsorted(self.starts[: self.rows[-1] + chosen.max() + 1], bad))
+            raise self.fault(place, "is not a number. Mend it, or write NA for a missing value.")
         return numbers[:size].reshape(len(self.rows), len(chosen))
 
     def words(self, column: int, numbered: NDArray[np.uint32]) -> list[int]:

@@ -18,5 +18,4 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 kernel = numba.njit(**_OPTIONS, cache=True, nogil=True)
 # Only kernels call a helper, and it is cached as a part of them.
 _HELPER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-helper = numba.njit(**_HELPER, forceinline=True)
-rare_helper = numba.njit(**_HELPER)
+helper = numba.njit(**_HELPER)

@@ -8,23 +8,15 @@ Indices are unsigned, which spares Numba's test for negative ones.
 import numpy as np
 from numpy.typing import NDArray
 
-from hylord_dist.formats.compiled import Indices, Text, helper, i64, kernel, rare_helper, u64
+from hylord_dist.formats.compiled import Indices, Text, helper, i64, kernel, u64
+from hylord_dist.formats.decimals import LANES, plain_numbers
 from hylord_dist.formats.head import MISSING_WORDS
-from hylord_dist.formats.simd import (
-    LANES,
-    bytes_at_most,
-    bytes_equal,
-    count_ones,
-    short_numbers,
-    store_eight,
-    word_at,
-)
+from hylord_dist.formats.simd import bytes_at_most, bytes_equal, count_ones, store_eight, word_at
 
 PADDING = 128
 SPACE, QUOTE = ord(" "), ord('"')
 
 _ONE, _EIGHT = u64(1), u64(8)
-_ZEROS = u64(0x3030303030303030)
 _HASH = u64(0x9E3779B97F4A7C15)
 # The places of the set bits of each byte, one to a byte.
 _PLACES = np.array(
@@ -170,19 +162,6 @@ def find_words(
 
 
 @helper
-def _not_digits(digits: int) -> int:
-    return (digits + u64(0x7676767676767676) | digits) & u64(0x8080808080808080)
-
-
-@helper
-def _value(digits: int) -> int:
-    """Eight digits, one to a byte, in three multiplications."""
-    pairs = digits * u64(10 << 8 | 1) >> _EIGHT & u64(0x00FF00FF00FF00FF)
-    fours = pairs * u64(100 << 16 | 1) >> u64(16) & u64(0x0000FFFF0000FFFF)
-    return i64(fours * u64(10_000 << 32 | 1) >> u64(32))
-
-
-@rare_helper
 def _any_number(text: Text, at: int, end: int, point: int) -> float:
     """A number in any spelling, NaN for a missing one and infinity for anything else."""
     while at < end and (0 < text[at] <= SPACE or text[at] == QUOTE):
@@ -229,32 +208,6 @@ def _any_number(text: Text, at: int, end: int, point: int) -> float:
     return np.inf
 
 
-@helper
-def _long_number(text: Text, at: int, end: int, point: int) -> float:
-    """A short cut for large positions, many decimals, and blanks after a number."""
-    while at < end and 0 < text[end - _ONE] <= SPACE:
-        end -= _ONE
-    done = at + min(end - at, _EIGHT)
-    digits = (word_at(text, at) ^ _ZEROS) << (u64(64) - _EIGHT * (done - at) & u64(63))
-    mark = _not_digits(digits) >> u64(7)
-    before = mark - _ONE
-    faults = mark & before | u64(end - at - _ONE > u64(23))
-    decimals = u64(0)
-    if mark:
-        shift = count_ones(before) & u64(56)
-        faults |= digits >> shift & u64(255) ^ u64(point ^ 48) | u64(end - at == _ONE)
-        digits = (digits & before) << _EIGHT | digits & ~before << _EIGHT
-        decimals = end - done + u64(7) - (shift >> u64(3))
-    number = float(_value(digits))
-    while done < end and not faults:
-        count = min(end - done, _EIGHT)
-        digits = (word_at(text, done) ^ _ZEROS) << u64(64) - _EIGHT * count
-        faults = _not_digits(digits)
-        number = number * _POWERS[count] + _value(digits)
-        done += _EIGHT
-    return _any_number(text, at, end, point) if faults else number / _POWERS[decimals]
-
-
 @kernel
 def parse_numbers(
     text: Text,
@@ -262,42 +215,31 @@ def parse_numbers(
     rows: Indices,
     columns: Indices,
     point: int,
-    words: NDArray[np.uint64],
-    lengths: NDArray[np.uint64],
+    bounds: NDArray[np.uint64],
     numbers: NDArray[np.float64],
 ) -> int:
-    """Fill `numbers`, row after row. Returns the first field that is not a number, or -1.
+    """Fill `numbers`, row after row. Returns where the first field that is no number starts, or -1.
 
-    A few rows at a time are copied to `words` and `lengths`, and converted side by side. Those
-    two and `numbers` have room for `LANES` more.
+    The fields of a few rows at a time are listed in `bounds`. Both have room for `LANES` more.
     """
-    batch = (len(words) - LANES) // len(columns)
+    batch = (len(bounds) - LANES) // len(columns)
     for first in range(0, len(rows), batch):
-        last, count = min(first + batch, len(rows)), u64(0)
-        for row in range(first, last):
+        count = 0
+        for row in range(first, min(first + batch, len(rows))):
             fields = starts[rows[u64(row)] :]
             for index in range(len(columns)):
-                at, end = u64(fields[columns[index]]), u64(fields[columns[index] + _ONE])
-                words[count], lengths[count] = word_at(text, at), end - at - _ONE
-                count += _ONE
+                bounds[u64(count + index)] = word_at(fields, columns[index])
+            count += len(columns)
         for step in range(LANES):
-            words[count + u64(step)], lengths[count + u64(step)] = _ZEROS, _ONE
-        done, left = numbers[first * len(columns) :], False
-        for place in range(0, i64(count), LANES):
-            left |= short_numbers(words, place, lengths, point, done)
-        if not left:
-            continue
-        # The others are listed first, in the same room, so that no branch picks them out.
-        place, count = 0, u64(0)
-        for row in range(first, last):
-            for index in range(len(columns)):
-                words[count], lengths[count] = u64(rows[u64(row)]) + u64(columns[index]), place
-                count += u64(done[u64(place)] < 0)
-                place += 1
-        for index in range(i64(count)):
-            field = words[index]
-            number = _long_number(text, u64(starts[field]), u64(starts[field + _ONE]) - _ONE, point)
-            if number == np.inf:
-                return i64(field)
-            done[lengths[index]] = number
+            bounds[u64(count + step)] = bounds[0]
+        done = numbers[first * len(columns) :]
+        for lanes in range(0, count, LANES):
+            others = plain_numbers(text, bounds, lanes, point, done)
+            while others:
+                place = u64(lanes) + count_ones((others - _ONE) & ~others)
+                others &= others - _ONE
+                at, end = bounds[place] & u64(0xFFFFFFFF), (bounds[place] >> u64(32)) - _ONE
+                done[place] = _any_number(text, at, end, point)
+                if done[place] == np.inf:
+                    return i64(at)
     return -1
