@@ -18,7 +18,7 @@ from hylord_dist.errors import InputError
 from hylord_dist.kernels import keys as k
 from hylord_dist.kernels.keys import Keys
 from hylord_dist.kernels.overlap import Overlap, measure_overlap
-from hylord_dist.kernels.pairing import total_keys
+from hylord_dist.kernels.pairing import Rows, total_keys
 from hylord_dist.kernels.sites import MERGED, SITES_PER_CHUNK
 from hylord_dist.store.table import RowSource, Table
 
@@ -63,7 +63,7 @@ class Alignment:
         return [b for b in self.blocks if b.numbered[0] <= last_row and first_row <= b.numbered[1]]
 
     def task_inputs(self, block: Block, samples: slice) -> tuple[Delayed, ...]:
-        """The arguments of `block.load`. Each is one key of the graph, however many tasks use it."""
+        """The arguments of `block.load`. Each is in the graph once, however many tasks use it."""
         bulk, reference = self.bulk, self.reference
         if block not in self._reference_windows:
             every_type = slice(0, len(self.cell_types))
@@ -97,7 +97,7 @@ def align(
     bulk: Table,
     reference: Table | None = None,
     *,
-    cpg_list: RowSource | Sequence[str] | None = None,
+    cpg_list: RowSource | None = None,
     signal: str = "both",
     min_depth: int = 0,
     max_depth: int | None = None,
@@ -118,7 +118,7 @@ def align(
             )
             raise InputError(f"{signal} alone was asked for, but {table.name} holds {held}.")
 
-    lists = [t.contigs or () for t in (reference, bulk, cpg_list) if isinstance(t, RowSource)]
+    lists = [t.contigs or () for t in (reference, bulk, cpg_list) if t]
     contigs = k.ordered_contigs(*lists)
     rules = Rules(
         k.contig_numbers(lists[1], contigs),
@@ -130,11 +130,10 @@ def align(
     )
     blocks: list[Any]
     if not bulk.sites.genomic:
-        assert not isinstance(cpg_list, RowSource)
         blocks, site_count = _feature_blocks(bulk, reference, cpg_list)
         return Alignment(bulk, reference, rules, blocks, site_count, None)
 
-    listed = _listed_keys(cpg_list, contigs, totals) if isinstance(cpg_list, RowSource) else None
+    listed = _listed_keys(cpg_list, contigs, totals) if cpg_list else None
     spans = pairwise(_cuts(bulk, reference, rules).tolist())
     blocks = [GenomicBlock(low, high, bulk, reference, rules, listed) for low, high in spans]
     blocks = [block for block in blocks if not block.empty]
@@ -158,8 +157,12 @@ def _cuts(bulk: Table, reference: Table, rules: Rules) -> Keys:
 
 
 def _listed_keys(cpg_list: RowSource, contigs: tuple[str, ...], totals: bool) -> Keys:
+    if cpg_list.contigs is None:
+        raise InputError(
+            f"{cpg_list.name} has {cpg_list.describe_rows()}, where BED rows are needed."
+        )
     keys, _ = cpg_list.between(0, k.LAST_KEY, slice(0))
-    keys = k.renumber(keys & ~k.STRAND_BITS, k.contig_numbers(cpg_list.contigs or (), contigs))
+    keys = k.renumber(keys & ~k.STRAND_BITS, k.contig_numbers(cpg_list.contigs, contigs))
     if totals:
         return np.unique(keys & k.POSITION_BITS | k.TOTAL)
     whole = keys[k.mark_of(keys) == k.TOTAL] & k.POSITION_BITS
@@ -168,7 +171,11 @@ def _listed_keys(cpg_list: RowSource, contigs: tuple[str, ...], totals: bool) ->
 
 
 def _survey(
-    blocks: list[GenomicBlock], bulk: Table, reference: Table, rules: Rules, cpg_list: object
+    blocks: list[GenomicBlock],
+    bulk: Table,
+    reference: Table,
+    rules: Rules,
+    cpg_list: RowSource | None,
 ) -> None:
     """Count the shared sites, and refuse an overlap that points to wrong coordinates."""
     overlap, matched = Overlap(), 0
@@ -178,7 +185,7 @@ def _survey(
         overlap += measure_overlap(bulk_keys, keys)
         *_, pairs = block.match(bulk_keys, total_keys(keys) if rules.totals else keys, rules)
         matched += len(pairs.source)
-    if isinstance(cpg_list, RowSource) and not matched and not overlap.fault():
+    if cpg_list and not matched and not overlap.fault():
         raise InputError(
             f"No site of {cpg_list.name} is in both the samples and the reference. The list has "
             f"{cpg_list.describe_rows()}; {reference.name} has {reference.describe_rows()}."
@@ -188,15 +195,15 @@ def _survey(
 
 
 def _feature_blocks(
-    bulk: Table, reference: Table, cpg_list: Sequence[str] | None
+    bulk: Table, reference: Table, cpg_list: RowSource | None
 ) -> tuple[list[FeatureBlock], int]:
     rows = np.arange(reference.sites.count)
     if cpg_list is not None:
-        rows = np.unique(match_features(np.array(cpg_list, object), reference.features()).target)
+        rows = _listed_features(cpg_list, reference)
         if not len(rows):
             raise InputError(
-                f"The list (such as {cpg_list[0]}) names no feature of {reference.name}, "
-                f"which has {reference.describe_rows()}."
+                f"{cpg_list.name} lists no feature of {reference.name}. It has "
+                f"{cpg_list.describe_rows()}; the reference has {reference.describe_rows()}."
             )
     numbers, bulk_rows = np.arange(len(rows)), rows
     if bulk.sites.digest != reference.sites.digest:
@@ -209,7 +216,13 @@ def _feature_blocks(
     return [FeatureBlock(bulk_rows[m], rows[numbers[m]], numbers[m]) for m in members], len(rows)
 
 
-def _report(bulk: Table, matched: int, cpg_list: object) -> None:
+def _listed_features(cpg_list: RowSource, reference: Table) -> Rows:
+    if cpg_list.contigs is not None:
+        return np.empty(0, np.int64)
+    return np.unique(match_features(cpg_list.features(), reference.features()).target)
+
+
+def _report(bulk: Table, matched: int, cpg_list: RowSource | None) -> None:
     log.info(
         f"{bulk.name}: {bulk.row_count:,} sites, {matched:,} matched, "
         f"{bulk.row_count - matched:,} set aside as not in the reference"

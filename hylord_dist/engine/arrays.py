@@ -27,7 +27,7 @@ MAX_DEPTH = 2**31
 
 
 class ArrayTable(Table):
-    """`arrays` maps `level` or `modified`, and maybe `depth` and `spread`, to (column, site) arrays.
+    """`arrays` holds `level` or `modified`, and maybe `depth` and `spread`, as (column, site).
 
     `labels` are sorted, distinct keys on `contigs`, or else distinct feature names.
     """

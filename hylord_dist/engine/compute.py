@@ -1,12 +1,16 @@
 """Runs graphs on the caller's scheduler, and reports their progress."""
 
 import logging
+import os
 import sys
+import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -14,12 +18,17 @@ from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
 
+from hylord_dist.errors import HylordError, InputError
+from hylord_dist.store.folder import DiskFolder, Folder, folder_at
+
 if TYPE_CHECKING:
     from distributed import Client
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LOG_LINES = 10
+# Takes how much is done, and of how much.
+Report = Callable[[float, float], object]
 
 
 def current_client() -> "Client | None":
@@ -40,6 +49,37 @@ def thread_count() -> int:
 def threads_for_each(tasks: int) -> int:
     """Threads that each of some tasks may start. On a cluster, only the scheduler adds any."""
     return 1 if current_client() else -(-thread_count() // tasks)
+
+
+def require_shared(folder: Folder) -> None:
+    """Workers on other machines must see the folder that the client sees."""
+    if (client := current_client()) and isinstance(folder, DiskFolder):
+        name = uuid.uuid4().hex
+        folder.put(name, b"seen")
+        if None in client.run(folder.get, name, on_error="ignore").values():
+            raise InputError(
+                f"The workers cannot see {folder}. Use a shared file system or object storage, "
+                "for the output of ingest and for --scratch."
+            )
+
+
+@contextmanager
+def scratch_folder(location: str | os.PathLike[str] | None) -> Iterator[Folder]:
+    """A place for temporary stores. A cluster's nodes rarely share their temporary folders."""
+    client = current_client()
+    if location is None:
+        local = client is None or type(client.cluster).__name__ == "LocalCluster"
+        location = tempfile.gettempdir() if local else "."
+    folder = folder_at(location, durable=False) / f"hylord-dist-{uuid.uuid4().hex}"
+    if isinstance(folder, DiskFolder):
+        # Other users of the machine must not read the samples.
+        with folder.failures("create"):
+            Path(folder.url).mkdir(mode=0o700, parents=True)
+    try:
+        yield folder
+    finally:
+        with suppress(HylordError):
+            folder.remove()
 
 
 class _BlasLimit:
@@ -72,7 +112,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress(label: str) -> Iterator[Report]:
     """A function of (done, total) that draws a bar on a terminal and logs lines elsewhere."""
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
         from tqdm import tqdm
@@ -83,7 +123,7 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
         return
     last_line = time.monotonic()
 
-    def write_line(done: int, total: int) -> None:
+    def write_line(done: float, total: float) -> None:
         nonlocal last_line
         if time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
             last_line = time.monotonic()
@@ -97,9 +137,7 @@ def compute(*tasks: Any, label: str) -> tuple[Any, ...]:
         return compute_reporting(tasks, report)
 
 
-def compute_reporting(
-    tasks: tuple[Any, ...], report: Callable[[int, int], None]
-) -> tuple[Any, ...]:
+def compute_reporting(tasks: tuple[Any, ...], report: Report) -> tuple[Any, ...]:
     if client := current_client():
         from hylord_dist.engine.cluster import compute_on
 

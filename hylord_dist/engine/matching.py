@@ -19,7 +19,7 @@ Manifest = Mapping[str, tuple[str, int]]
 
 
 def match_features(source: NDArray, target: NDArray) -> Pairs:
-    """Pair rows by name: exactly where possible, else in any letter case and with or without chr."""
+    """Pair rows by name: exactly if possible, else in any letter case, with or without chr."""
     if np.array_equal(source, target):
         return Pairs.of(*[np.arange(len(source))] * 2)
     names = list(map(str, target))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hylord_dist.kernels import keys as k
 from hylord_dist.kernels.keys import Keys
-from hylord_dist.kernels.pairing import Pairs, Rows, pair_sites, pool, total_keys
+from hylord_dist.kernels.pairing import Pairs, Rows, as_run, pair_sites, pool, total_keys
 from hylord_dist.kernels.sites import APART, MERGED
 from hylord_dist.kernels.values import Values
 from hylord_dist.store.table import Table
@@ -43,7 +43,7 @@ class Tile:
         """Some of `self.samples`, numbered as in the alignment, on the reference's rows."""
         values = self._table.read(self._table_rows, samples)
         if self._pairs is not None:
-            values = pool(values, self._pairs, len(self.rows))
+            values = pool([(values, self._pairs)], len(self.rows))
         low, high = self._rules.min_depth, self._rules.max_depth
         if values.depth is None or (not low and high is None):
             return values
@@ -69,7 +69,7 @@ class FeatureBlock(Block):
     """Named features, matched beforehand."""
 
     def __init__(self, bulk: Rows, reference: Rows, numbers: Rows) -> None:
-        self.bulk, self.reference, self.numbers = map(_as_run, (bulk, reference, numbers))
+        self.bulk, self.reference, self.numbers = map(as_run, (bulk, reference, numbers))
         self.bulk_rows = slice(int(bulk.min()), int(bulk.max()) + 1)
         self.reference_rows = slice(int(reference[0]), int(reference[-1]) + 1)
         self.numbered = int(numbers[0]), int(numbers[-1])
@@ -98,8 +98,8 @@ class GenomicBlock(Block):
         self.merge_strands = bulk.sites.strands != MERGED and reference.sites.strands != APART
         # A reverse row lies one base after its site, and where it goes depends on its neighbours.
         reach = k.ONE_BASE * self.merge_strands
-        self.bulk_span = _own_span(low, high + reach, rules.bulk_numbers)
-        self.reference_span = _own_span(low, high + reach, rules.reference_numbers)
+        self.bulk_span = k.span_before_renumbering(low, high + reach, rules.bulk_numbers)
+        self.reference_span = k.span_before_renumbering(low, high + reach, rules.reference_numbers)
         self.bulk_rows = bulk.sites.rows_around(*self.bulk_span)
         self.reference_rows = reference.sites.rows_around(*self.reference_span)
         self.listed = None
@@ -153,12 +153,11 @@ class GenomicBlock(Block):
 
         if summed:
             parts = pair_sites(stored_keys, keys, merge_strands=False, totals=True)
-            values = pool(reference.read(span), parts, len(keys))
+            values = pool([(reference.read(span), parts)], len(keys))
             rows = span.start + parts.source[parts.brings_depth]
         else:
             rows = span.start + wanted
-            values = reference.read(_as_run(rows))
-        one_to_one = len(pairs.source) == len(keys) and (np.diff(pairs.target) > 0).all()
+            values = reference.read(as_run(rows))
         return Tile(
             values,
             k.mark_of(keys),
@@ -166,18 +165,7 @@ class GenomicBlock(Block):
             keys,
             samples,
             bulk,
-            _as_run(bulk_span.start + pairs.source),
-            None if one_to_one else pairs._replace(source=np.arange(len(pairs.source))),
+            as_run(bulk_span.start + pairs.source),
+            pairs._replace(source=np.arange(len(pairs.source))),
             rules,
         )
-
-
-def _own_span(low: int, high: int, numbers: Keys) -> tuple[int, int]:
-    return k.bound_before_renumbering(low, numbers), k.bound_before_renumbering(high, numbers)
-
-
-def _as_run(rows: Rows) -> slice | Rows:
-    """Consecutive rows as a slice, which is read without a copy."""
-    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
-        return slice(int(rows[0]), int(rows[-1]) + 1)
-    return rows

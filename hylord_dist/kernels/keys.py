@@ -100,11 +100,15 @@ def renumber(keys: Keys, numbers: Keys) -> Keys:
     return keys + (steps[0] if len(steps) == 1 else steps[contig_of(keys)])
 
 
-def bound_before_renumbering(bound: int, numbers: Keys) -> int:
-    """The bound that cuts keys where `bound` cuts them once renumbered by ascending `numbers`."""
-    contig = int(np.searchsorted(numbers, bound >> CONTIG_SHIFT))
-    present = contig < len(numbers) and numbers[contig] == bound >> CONTIG_SHIFT
-    return contig << CONTIG_SHIFT | (bound & ((1 << CONTIG_SHIFT) - 1) if present else 0)
+def span_before_renumbering(low: int, high: int, numbers: Keys) -> tuple[int, int]:
+    """The span of the keys that lie in [low, high) once renumbered by ascending `numbers`."""
+
+    def before(bound: int) -> int:
+        contig = int(np.searchsorted(numbers, bound >> CONTIG_SHIFT))
+        present = contig < len(numbers) and numbers[contig] == bound >> CONTIG_SHIFT
+        return contig << CONTIG_SHIFT | (bound & ((1 << CONTIG_SHIFT) - 1) if present else 0)
+
+    return before(low), before(high)
 
 
 def describe(key: int, contigs: Sequence[str]) -> str:

@@ -1,5 +1,7 @@
 """Which rows of one table add up to each row of another: strands, marks and regions."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -115,45 +117,39 @@ def pair_intervals(source: Keys, starts: Keys, stops: Keys) -> Pairs:
 
 
 @njit(cache=True, nogil=True)
-def _add(
-    values: NDArray, source: Rows, target: Rows, wanted: NDArray[np.bool_], sums: NDArray
-) -> None:
+def _add(values: NDArray, source: Rows, target: Rows, sums: NDArray) -> None:
     for column in range(len(values)):
         for pair in range(len(source)):
-            if wanted[pair]:
-                sums[column, target[pair]] += values[column, source[pair]]
+            sums[column, target[pair]] += values[column, source[pair]]
 
 
-class Pool:
-    """Adds paired rows up: counts are summed, and levels without depths are averaged."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.sums: list[NDArray] = []
-
-    def add(self, values: Values, pairs: Pairs) -> None:
-        self.counted = values.depth is not None
-        if self.counted:
-            arrays = values.arrays()
-        else:
-            covered = values.covered()
-            arrays = [np.where(covered, array, np.float32(0)) for array in values.arrays()]
+def pool(parts: Iterable[tuple[Values, Pairs]], size: int) -> Values:
+    """Add paired rows up: counts are summed, and levels without depths are averaged."""
+    parts = iter(parts)
+    (values, pairs), second = next(parts), next(parts, None)
+    if second is None and len(pairs.target) == size and (np.diff(pairs.target) > 0).all():
+        return values.at(as_run(pairs.source))
+    counted = values.depth is not None
+    sums: list[NDArray] = []
+    for part, paired in chain([(values, pairs)], [second] if second else [], parts):
+        arrays = part.arrays()
+        if not counted:
+            covered = part.covered()
+            arrays = [np.where(covered, array, np.float32(0)) for array in arrays]
             arrays.insert(1, covered.astype(np.float32))
-        self.sums = self.sums or [np.zeros((len(a), self.size), a.dtype) for a in arrays]
-        every = np.ones(len(pairs.source), bool)
-        for place, (array, sums) in enumerate(zip(arrays, self.sums, strict=True)):
-            wanted = pairs.brings_depth if place == 1 else every
-            _add(np.ascontiguousarray(array), pairs.source, pairs.target, wanted, sums)
-
-    def result(self) -> Values:
-        signal, weight, *spread = self.sums
-        if self.counted:
-            return Values(np.minimum(signal, weight, out=signal, casting="unsafe"), weight, *spread)
-        weight[weight == 0] = np.nan
-        return Values(signal / weight, None, *(array / weight for array in spread))
+        sums = sums or [np.zeros((len(array), size), array.dtype) for array in arrays]
+        for place, (array, total) in enumerate(zip(arrays, sums, strict=True)):
+            source, target, _ = paired.where(paired.brings_depth) if place == 1 else paired
+            _add(np.ascontiguousarray(array), source, target, total)
+    signal, weight, *spread = sums
+    if counted:
+        return Values(np.minimum(signal, weight, out=signal, casting="unsafe"), weight, *spread)
+    weight[weight == 0] = np.nan
+    return Values(signal / weight, None, *(array / weight for array in spread))
 
 
-def pool(values: Values, pairs: Pairs, size: int) -> Values:
-    pooled = Pool(size)
-    pooled.add(values, pairs)
-    return pooled.result()
+def as_run(rows: Rows) -> slice | Rows:
+    """Consecutive rows as a slice, which is read without a copy."""
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows

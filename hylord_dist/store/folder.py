@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +23,12 @@ class Folder(ABC):
     def __str__(self) -> str:
         return redact(self.url)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Folder) and self.url == other.url
+
+    def __hash__(self) -> int:
+        return hash(self.url)
+
     def __truediv__(self, name: str) -> Self:
         return type(self)(f"{self.url}/{name}", self.durable)
 
@@ -32,8 +39,15 @@ class Folder(ABC):
     def get_each(self, keys: Sequence[str]) -> Iterator[bytes | None]:
         """The objects in order, with None for one that does not exist."""
 
+    def put(self, key: str, data: bytes) -> None:
+        self.put_parts(key, [data])
+
     @abstractmethod
-    def put(self, key: str, data: bytes) -> None: ...
+    def put_parts(self, key: str, parts: Iterable[bytes]) -> None:
+        """Write an object that appears only once it is whole."""
+
+    @abstractmethod
+    def has(self, key: str) -> bool: ...
 
     @abstractmethod
     def names(self) -> list[str]:
@@ -68,14 +82,18 @@ class DiskFolder(Folder):
                 data = Path(self.url, key).read_bytes()
             yield data
 
-    def put(self, key: str, data: bytes) -> None:
+    def has(self, key: str) -> bool:
+        with self.failures("read"):
+            return Path(self.url, key).exists()
+
+    def put_parts(self, key: str, parts: Iterable[bytes]) -> None:
         path = Path(self.url, key)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         with self.failures("write to"):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with partial.open("wb") as file:
-                    file.write(data)
+                    file.writelines(parts)
                 self._flush(partial)
                 partial.replace(path)
             except BaseException:
@@ -136,6 +154,18 @@ class RemoteFolder(Folder):
         with self.failures("write to"):
             filesystem.pipe_file(f"{root}/{key}", data)
 
+    def put_parts(self, key: str, parts: Iterable[bytes]) -> None:
+        filesystem, root = self.filesystem()
+        with self.failures("write to"), tempfile.NamedTemporaryFile() as file:
+            file.writelines(parts)
+            file.flush()
+            filesystem.put_file(file.name, f"{root}/{key}")
+
+    def has(self, key: str) -> bool:
+        filesystem, root = self.filesystem()
+        with self.failures("read"):
+            return filesystem.exists(f"{root}/{key}")
+
     def names(self) -> list[str]:
         filesystem, root = self.filesystem()
         with self.failures("list"), suppress(FileNotFoundError):
@@ -178,3 +208,8 @@ def absolute(url: str | os.PathLike[str]) -> str:
 def folder_at(url: str | os.PathLike[str], durable: bool = True) -> Folder:
     url = absolute(url)
     return (RemoteFolder if is_remote(url) else DiskFolder)(url, durable)
+
+
+def folder_and_key(url: str | os.PathLike[str]) -> tuple[Folder, str]:
+    parent, _, key = absolute(url).rstrip("/").rpartition("/")
+    return folder_at(parent or "/"), key

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -152,10 +152,6 @@ class StoredTable(Table):
 
     def fingerprints(self) -> list[str]:
         return [record["checksum"] for record in self.records()]
-
-    def chunks(self, column: int) -> Iterator[Values]:
-        for chunk in range(self.sites.chunk_count):
-            yield self.read(self.sites.chunk_rows(chunk), slice(column, column + 1))
 
     def _labels(self, array: str, rows: slice) -> NDArray:
         return read_rows(self.folder, array, ["c"], self.sites.chunk, rows)[0]

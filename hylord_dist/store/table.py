@@ -25,6 +25,8 @@ class RowSource(ABC):
     has_spread: bool = False
     quantity: str = METHYLATION
     contigs: tuple[str, ...] | None
+    # MERGED, APART or UNKNOWN; None where only the positions can tell.
+    strands: str | None
     row_count: int
 
     @abstractmethod
@@ -61,6 +63,7 @@ class Table(RowSource):
         self.columns = tuple(columns)
         self.sites = sites
         self.contigs = sites.contigs
+        self.strands = sites.strands
         self.row_count = sites.count
 
     @abstractmethod

@@ -38,7 +38,6 @@ class StoreWriter:
         self.header = read_header(folder, kind)
         self.names: list[str] = []
         self.records: list[dict[str, Any]] = []
-        self._uncommitted_sites: Folder | None = None
         if self.header is None:
             self.clear_unfinished_store()
             return
@@ -56,26 +55,23 @@ class StoreWriter:
     def axis(self) -> StoredTable:
         """The store's sites, as a table without columns."""
         assert self.header is not None
-        axis = StoredTable(self._uncommitted_sites or self.folder, replace(self.header, rows=0), [])
-        axis.name = str(self.folder)
-        return axis
+        return StoredTable(self.folder, replace(self.header, rows=0, replacing={}), [])
 
     def begin(self, header: Header, staged_sites: Folder) -> None:
         """Give a new store its sites. It comes to exist with its first column."""
-        self.header, self._uncommitted_sites = header, staged_sites
+        documents = header.site_documents()
+        self.check_lock()
+        self.folder.move_in(staged_sites, [(f"{array}/c",) * 2 for array in documents])
+        self._put_documents(documents)
+        self.header = header
 
-    def commit(self, columns: Sequence[StagedColumn]) -> None:
-        """Add columns, all or none. One whose name is already there replaces it."""
-        assert self.header is not None
-        header, first = self.header, len(self.names)
+    def commit(self, new: Sequence[StagedColumn], changed: Sequence[StagedColumn] = ()) -> None:
+        """Add the new columns and replace those that have the names of the changed, all or none."""
+        columns = [*new, *changed]
         if not columns:
             return
-        self.check_lock()
-        if self._uncommitted_sites is not None:
-            documents = header.site_documents()
-            self.folder.move_in(self._uncommitted_sites, [(f"{a}/c",) * 2 for a in documents])
-            self._put_documents(documents)
-            self._uncommitted_sites = None
+        assert self.header is not None
+        header, first = self.header, len(self.names)
         moves = defaultdict(list)
         for row, column in enumerate(columns, first):
             moves[column.folder] += [(f"{a}/c/{column.row}", f"{a}/c/{row}") for a in header.arrays]
@@ -84,8 +80,7 @@ class StoreWriter:
             self.folder.move_in(source, prefixes)
 
         rows = {name: row for row, name in enumerate(self.names)}
-        replacing = {rows[c.name]: row for row, c in enumerate(columns, first) if c.name in rows}
-        assert not replacing or len(replacing) == len(columns)
+        replacing = {rows[c.name]: row for row, c in enumerate(changed, first + len(new))}
         self.names += [column.name for column in columns]
         self.records += [column.record for column in columns]
         self._put_texts(range(first, len(self.names)))

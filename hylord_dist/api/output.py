@@ -1,0 +1,75 @@
+"""Writes a result where the user asks, never over something that they did not mean to lose."""
+
+import logging
+from itertools import count
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from hylord_dist.api.inputs import DEFAULT_WAIT_SECONDS, Location
+from hylord_dist.engine.jobs import is_store
+from hylord_dist.errors import InputError
+from hylord_dist.report.table import hylord_table, proportion_table
+from hylord_dist.store import schema
+from hylord_dist.store.folder import absolute, folder_and_key, folder_at
+from hylord_dist.store.lock import locked
+from hylord_dist.store.results import publish, read_result
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+log = logging.getLogger(__name__)
+
+
+def refuse_existing(path: Location, force: bool) -> None:
+    """Check an output before the work that would fill it."""
+    if is_store(absolute(path)):
+        folder = folder_at(path)
+        taken, name = schema.read_root(folder, schema.RESULT) is not None, str(folder)
+    else:
+        folder, key = folder_and_key(path)
+        taken, name = folder.has(key), f"{folder}/{key}"
+    if taken and not force:
+        raise InputError(f"{name} already exists. Pass --force to replace it.")
+
+
+def save(
+    result: "xr.Dataset",
+    path: Location,
+    *,
+    format: str = "table",
+    force: bool = False,
+    wait: float = DEFAULT_WAIT_SECONDS,
+) -> None:
+    """Write the whole result to `NAME.zarr`, or its proportions to a table, in one step.
+
+    With `format="hylord"`, a file that exists is kept and `NAME_1.txt` is written beside it.
+    """
+    if is_store(absolute(path)):
+        if format == "hylord":
+            raise InputError("HyLoRD's format is a text file. Give the output another extension.")
+        with locked(folder_at(path), wait) as check_lock:
+            refuse_existing(path, force)
+            publish(result, folder_at(path), check_lock)
+        return
+    folder, key = folder_and_key(path)
+    if format != "hylord":
+        refuse_existing(path, force)
+        folder.put(
+            key, proportion_table(result, "," if key.lower().endswith(".csv") else "\t").encode()
+        )
+        return
+    if not force and folder.has(key):
+        taken = PurePosixPath(key)
+        beside = (f"{taken.stem}_{number}{taken.suffix}" for number in count(1))
+        key = next(name for name in beside if not folder.has(name))
+        log.warning(f"{taken} already exists, so the result is in {key}")
+    folder.put(key, hylord_table(result).encode())
+
+
+def open_result(path: Location) -> "xr.Dataset":
+    """A saved result, in memory. Unlike `xarray.open_zarr`, this notices a lost chunk."""
+    folder = folder_at(path)
+    result = read_result(folder)
+    if result is None:
+        raise InputError(f"There is no result at {folder}. Write one with -o NAME.zarr.")
+    return result
