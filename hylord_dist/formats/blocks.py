@@ -75,6 +75,8 @@ class Block:
         size, batch = len(self.rows) * len(chosen), max(512, len(chosen)) + LANES
         numbers = self.array("numbers", size + LANES, np.float64)
         bounds = self.array("bounds", batch, np.uint64)
+        if not size:
+            return numbers[:0].reshape(len(self.rows), 0)
         bad = scanner.parse_numbers(
             self.text, self.starts, self.rows, chosen, ord(self.body.point), bounds, numbers
         )

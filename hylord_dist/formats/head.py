@@ -20,6 +20,10 @@ MISSING_WORDS = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "null", "none", "<
 _SAMPLE_LINES, _SAMPLE_BYTES = 100, 1 << 15
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _REMARK = re.compile(r'"?[#!]|(track|browser) |sep=.$')
+_LABEL = re.compile(
+    r"#?(|id|id_ref|ilmnid|name|(gene|probe|cpg|feature|site|region|target|symbol)s?[ ._]?[a-z]*)",
+    re.IGNORECASE,
+)
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,11 @@ def is_missing(cell: str) -> bool:
 
 def is_whole(cell: str) -> bool:
     return re.fullmatch(r"\d{1,15}(\.0+)?|\d(\.\d+)?e\+0\d", cell, re.ASCII) is not None
+
+
+def is_label(cell: str) -> bool:
+    """Whether a header's first cell plainly heads the row names."""
+    return _LABEL.fullmatch(cell) is not None
 
 
 def shown(text: str) -> str:
@@ -81,6 +90,7 @@ class Head:
     # As wide as the rows: a cell that R leaves out above the row names is filled in.
     header: tuple[str, ...]
     lines: tuple[Line, ...]
+    header_line: Line | None = None
 
     @property
     def name(self) -> str:
@@ -96,10 +106,36 @@ class Head:
         return [row[index] for row in self.rows] if index < self.body.width else []
 
     def with_first_row_as_header(self) -> "Head":
-        cells = split_cells(self.lines[0].text, self.body.separator)
-        header = ("",) * (self.body.width - len(cells)) + tuple(cells)
-        body = replace(self.body, offset=self.lines[1].offset, first_line=self.lines[1].number)
-        return Head(body, self.remarks, header, self.lines[1:])
+        first, *others = self.lines
+        header = self._fit(split_cells(first.text, self.body.separator))
+        return Head(self._body_from(others[0]), self.remarks, header, tuple(others), first)
+
+    def with_header_as_first_row(self) -> "Head":
+        if not self.header_line:
+            return self
+        lines = (self.header_line, *self.lines)
+        return Head(self._body_from(lines[0]), self.remarks, (), lines)
+
+    def with_header(self, cells: list[str], line: Line | None) -> "Head":
+        return replace(self, header=self._fit(cells), header_line=line)
+
+    def _body_from(self, line: Line) -> Body:
+        return replace(self.body, offset=line.offset, first_line=line.number)
+
+    def _fit(self, cells: list[str]) -> tuple[str, ...]:
+        width = self.body.width
+        if len(cells) >= width:
+            return tuple(cells[:width])
+        labelled = is_label(cells[0]) or cells[0].lower().startswith("chr")
+        spare = not any(self.column(width - 1)) and bool(cells[-1])
+        if spare and labelled:
+            return (*cells, "")
+        if spare or is_label(cells[0]):
+            raise InputError(
+                f"{self.name}: the header has {len(cells)} fields and the rows have {width}, so "
+                "the names may be shifted. Give every column a name, the first included."
+            )
+        return ("", *cells)
 
 
 def read_lines(url: str, limit: int) -> Iterator[Line]:
@@ -149,18 +185,13 @@ def read_head(url: str) -> Head:
     if not lines:
         raise InputError(f"{name} has no rows. Check that the step that wrote it finished.")
     separator = _separator([line.text for line in lines[-5:]])
-    split = [split_cells(line.text, separator) for line in lines]
+    split = [_cells_within_limit(name, line, separator) for line in lines]
     numeric = [any(map(is_number, cells[1:])) for cells in split]
     first_row = numeric.index(True) if any(numeric) else len(lines)
     widths = Counter(len(cells) for cells in reversed(split[first_row:] or split))
     width = widths.most_common(1)[0][0]
     if widths[width] == 1 and first_row < len(lines):
         width = max(widths)
-    if width > MAX_COLUMNS:
-        raise InputError(
-            f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Put features in "
-            "rows and samples in columns, and split a larger cohort into several files."
-        )
 
     header: list[str] = []
     start = first_row if any(numeric) else 0
@@ -181,9 +212,20 @@ def read_head(url: str) -> Head:
     point = _decimal_point(name, separator, split[start:])
     newline = "\r" if lines[0].text.endswith("\r") else "\n"
     body = Body(url, first.offset, first.number, separator, point, newline, width)
-    header = [""] * (width - len(header)) + header[:width] if header else []
     remarks += [line.text.strip() for line in titles]
-    return Head(body, tuple(remarks), tuple(header), tuple(lines[start:]))
+    head = Head(body, tuple(remarks), (), tuple(lines[start:]))
+    return head.with_header(header, lines[start - 1] if start else None) if header else head
+
+
+def _cells_within_limit(name: str, line: Line, separator: str) -> list[str]:
+    cells = split_cells(line.text, separator)
+    if len(cells) > MAX_COLUMNS:
+        raise InputError(
+            f"{name}, line {line.number}: there are {len(cells):,} columns, and the limit is "
+            f"{MAX_COLUMNS:,}. Put features in rows and samples in columns, and split a larger "
+            "cohort into several files."
+        )
+    return cells
 
 
 def _sample(url: str) -> tuple[list[str], list[Line]]:

@@ -7,7 +7,15 @@ from dataclasses import replace
 
 from hylord_dist.errors import InputError
 from hylord_dist.formats import layouts
-from hylord_dist.formats.head import Head, is_missing, is_number, is_whole, shown, split_cells
+from hylord_dist.formats.head import (
+    Head,
+    is_label,
+    is_missing,
+    is_number,
+    is_whole,
+    shown,
+    split_cells,
+)
 from hylord_dist.formats.layouts import Layout
 from hylord_dist.formats.scales import USUAL_PERCENT
 from hylord_dist.formats.tables import Table
@@ -16,7 +24,6 @@ from hylord_dist.formats.words import is_code
 _CONTIG = re.compile(r"#?(chr|chrom|chromosome|seqnames?|contig)", re.IGNORECASE)
 _START = re.compile(r"(chrom_?)?(start|begin)(.?pos(ition)?)?", re.IGNORECASE)
 _END = re.compile(r"(chrom_?)?(end|stop)(.?pos(ition)?)?", re.IGNORECASE)
-_LABEL = re.compile(r"|id|id_ref|name|(gene|probe|cpg|feature|symbol|ilmn).*", re.IGNORECASE)
 _ANNOTATION = re.compile(
     r"(.*[ ._])?detection[ ._]?p.?(val(ue)?)?([ ._]\d+)?|width|length|strand|mapinfo|n.?cpgs?",
     re.IGNORECASE,
@@ -34,10 +41,19 @@ def tells_marks(head: Head, layout: Layout) -> bool:
     return not codes & {"C", "modC"}
 
 
+def with_numbers_as_header(head: Head) -> Head:
+    """Samples may be named by numbers. The first cell, or its absence, shows such a header."""
+    if head.header or len(head.lines) < 2:
+        return head
+    first = split_cells(head.lines[0].text, head.body.separator)
+    short = len(first) == head.body.width - 1 == len(set(first)) and all(map(is_whole, first))
+    labelled = len(first) == head.body.width and is_label(first[0])
+    return head.with_first_row_as_header() if short or labelled else head
+
+
 def has_coordinates(head: Head) -> bool:
     if head.header:
         return _contig_column(head) is not None
-    # Counts under a header of numbers could pass for coordinates, but those name a chromosome.
     starts, ends = head.column(1), head.column(2)
     wholes = [
         float(start) <= float(end)
@@ -47,7 +63,7 @@ def has_coordinates(head: Head) -> bool:
     placed = 2 * sum(wholes) >= len(starts) and (
         10 * sum(wholes) >= 9 * len(wholes) or any(map(is_code, head.column(3)))
     )
-    return head.body.width > 3 and placed and not _LABEL.fullmatch(head.rows[0][0])
+    return head.body.width > 3 and placed
 
 
 def coordinate_table(head: Head, layout: str | None, scale: str | None) -> Table:
@@ -90,7 +106,7 @@ def coordinate_table(head: Head, layout: str | None, scale: str | None) -> Table
 
 def labelled_matrix(head: Head, scale: str | None) -> Table:
     if not head.header:
-        head = _with_numbers_as_header(head)
+        raise _no_header(head)
     # pandas and R put row numbers before the names unless told not to.
     numbered = (
         head.header[0] in ("", "X", "Unnamed: 0")
@@ -108,15 +124,8 @@ def _contig_column(head: Head) -> int | None:
     return next((index for index, name in names if _CONTIG.fullmatch(name)), None)
 
 
-def _with_numbers_as_header(head: Head) -> Head:
-    """Samples may be named by numbers, and then their header looks much like a row."""
-    first = split_cells(head.lines[0].text, head.body.separator)
-    names = first[len(first) == head.body.width :]
-    if len(head.lines) > 1 and head.body.width > 1 and len(names) == head.body.width - 1:
-        labelled = len(first) < head.body.width or _LABEL.fullmatch(first[0])
-        if labelled and not any(map(str.isdigit, first[0][-1:] * (first != names))):
-            return head.with_first_row_as_header()
-    raise InputError(
+def _no_header(head: Head) -> InputError:
+    return InputError(
         f"{head.name}, line {head.body.first_line}: {shown(head.lines[0].text.strip())} is not in "
         "a layout known from its content. A matrix needs a header that starts with `feature` and "
         "names each column. Calls need a caller's own columns, or --layout."

@@ -29,6 +29,7 @@ class _Columns:
     contig: int
     position: int
     base: int
+    end: int | None = None
 
 
 def read_manifest(url: str) -> dict[str, tuple[str, int]]:
@@ -60,6 +61,11 @@ def read_manifest(url: str) -> dict[str, tuple[str, int]]:
                 f"{redact(url)}, line {line.number}: {shown(position)} is not a position. Mend or "
                 "remove the row."
             )
+        if columns.end and not _is_one_cpg(position, cells[columns.end]):
+            raise InputError(
+                f"{redact(url)}, line {line.number}: the row does not span one CpG. Give each "
+                "probe the zero-based position of its C, and an end 1 or 2 bases on."
+            )
         place = contigs.setdefault(contig, contig), int(float(position)) - columns.base
         if places.setdefault(probe_name(probe), place) != place:
             scattered.add(probe_name(probe))
@@ -68,6 +74,10 @@ def read_manifest(url: str) -> dict[str, tuple[str, int]]:
     if not places:
         raise InputError(f"{redact(url)} gives no probe a position. Check that it is a manifest.")
     return places
+
+
+def _is_one_cpg(start: str, end: str) -> bool:
+    return is_whole(start) and is_whole(end) and float(end) - float(start) in (1, 2)
 
 
 def _find_columns(url: str, lines: Iterator[Line]) -> tuple[_Columns, Iterator[Line]]:
@@ -79,10 +89,8 @@ def _find_columns(url: str, lines: Iterator[Line]) -> tuple[_Columns, Iterator[L
                 if set(names) <= set(cells):
                     probe, contig, position = map(cells.index, names)
                     return _Columns(separator, probe, contig, position, base), lines
-            if len(cells) < 4 or not (is_whole(cells[1]) and is_whole(cells[2])):
-                continue
-            if float(cells[2]) - float(cells[1]) in (1, 2) and cells[3][:1].isalpha():
-                return _Columns(separator, 3, 0, 1, 0), chain([line], lines)
+            if len(cells) >= 4 and _is_one_cpg(cells[1], cells[2]) and cells[3][:1].isalpha():
+                return _Columns(separator, 3, 0, 1, 0, end=2), chain([line], lines)
     raise InputError(
         f"{redact(url)} is not a manifest. Give Illumina's (with IlmnID, CHR and MAPINFO), "
         "SeSAMe's (Probe_ID, CpG_chrm and CpG_beg), or BED with a CpG and its probe on each row."

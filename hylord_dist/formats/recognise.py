@@ -6,12 +6,13 @@ from hylord_dist.errors import InputError
 from hylord_dist.formats import layouts
 from hylord_dist.formats.callers import caller_layouts, refuse_other_tracks, track_scale
 from hylord_dist.formats.calls import Calls
-from hylord_dist.formats.head import Head, is_whole, read_head, shown
+from hylord_dist.formats.head import Head, is_label, is_whole, read_head, shown
 from hylord_dist.formats.headers import (
     coordinate_table,
     has_coordinates,
     labelled_matrix,
     tells_marks,
+    with_numbers_as_header,
 )
 from hylord_dist.formats.layouts import Layout
 from hylord_dist.formats.names import CPG_LIST, LAYOUT_NAMES, SCALES
@@ -35,6 +36,7 @@ def open_source(url: str, *, layout: str | None = None, scale: str | None = None
     if layout == CPG_LIST:
         return _cpg_list(head)
     refuse_other_tracks(head)
+    head = with_numbers_as_header(head)
     if layout == "matrix":
         return labelled_matrix(head, scale)
     if layout in _COORDINATE_TABLES:
@@ -83,4 +85,7 @@ def _cpg_list(head: Head) -> Source:
             f"{head.name}, line {head.body.first_line}: a lone position may be counted from 0 or "
             "from 1. Give the list as BED: chromosome, start, end and, if wanted, a mark."
         )
+    head = head.with_header_as_first_row()
+    if len(head.lines) > 1 and head.rows and is_label(head.rows[0][0]):
+        head = head.with_first_row_as_header()
     return Table(head.body, CPG_LIST, (), (), None)
