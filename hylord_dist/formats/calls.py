@@ -38,13 +38,11 @@ def _gather(
     full: float,
     keys: Keys,
     counts: Indices,
-    shares: NDArray[np.float32],
     depths: Indices,
 ) -> tuple[int, int, int, int]:
     """Check each row, and move the covered ones to the front.
 
-    Fills `counts`, or `shares` where the layout has only a level. Returns the rows kept, the rows
-    without coverage, a fault and its row.
+    Returns the rows kept, the rows without coverage, a fault and its row.
     """
     kept, uncovered = u64(0), 0
     for index in range(len(keys)):
@@ -73,7 +71,7 @@ def _gather(
             # The share was rounded down.
             depth = np.ceil(depth * usable / 1000)
         if slots[_MODIFIED] < 0:
-            shares[kept] = level / full * depth
+            modified = np.rint(level / full * depth) if level > 0 else 0.0
         elif slots[_LEVEL] >= 0 and (
             abs(level * depth - modified * full) > _LEVEL_TOLERANCE * full * depth
         ):
@@ -125,17 +123,13 @@ class Calls:
             numbers, rows = numbers.take(sources, axis=0), rows.take(sources)
         size = len(keys)
         counts = block.array("counts", size, np.uint32)
-        shares = block.array("shares", size, np.float32)
         depths = block.array("depths", size, np.uint32)
-        kept, uncovered, fault, row = _gather(
-            numbers, slots, layout.full, keys, counts, shares, depths
-        )
+        kept, uncovered, fault, row = _gather(numbers, slots, layout.full, keys, counts, depths)
         if fault:
             column, problem = self._explain(fault, dict(zip(columns, numbers[row], strict=True)))
             raise block.fault(rows[row] + column, problem)
         block.set_aside[NO_COVERAGE] += uncovered
-        signal = shares if layout.modified is None else counts
-        values = Values(signal[None, :kept], depths[None, :kept])
+        values = Values(counts[None, :kept], depths[None, :kept])
         return Piece(block.order, values, keys[:kept], sites.contigs)
 
     def _explain(self, fault: int, row: dict[int, float]) -> tuple[int, str]:

@@ -101,11 +101,9 @@ class Table:
                 block.rows[row] + self.value_columns[pair],
                 f"is an impossible count at a depth of {depth[pair, row]:g}. Mend the row.",
             )
-        covered = (depth > 0) & ~np.isnan(modified)
-        # Some atlases hold fractional counts. The level is kept while the depth is rounded.
-        whole = np.where(covered, np.maximum(np.rint(depth), 1), 0)
-        signal = np.where(covered, modified * (whole / np.where(covered, depth, 1)), 0)
-        return Values(np.minimum(signal, whole), whole.astype(np.uint32))
+        # Some atlases hold fractional counts.
+        counts = np.rint(np.where(np.isnan(modified + depth), 0, (modified, depth)))
+        return Values(*counts.astype(np.uint32))
 
     def _feature_piece(self, block: Block, numbers: NDArray[np.float64], values: Values) -> Piece:
         fields = block.rows + self.labels[0]

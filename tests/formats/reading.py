@@ -36,6 +36,7 @@ def read_whole(path, threads=1, **options):
                 )
             ]
         assert (piece.values.depth is not None) == source.has_depth
+        assert piece.values.signal.dtype == (np.uint32 if source.has_depth else np.float32)
         assert piece.values.signal.shape == (len(source.columns), len(labels))
         pieces[piece.order] = labels, piece.values.apply(np.copy)
 

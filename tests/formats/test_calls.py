@@ -54,7 +54,7 @@ def test_every_layout_gives_back_the_calls(read, title, form):
                 (call.contig, call.at, strands[call.strand]) for call in calls
             ]
             expected = [call.percent / 100 for call in calls]
-            np.testing.assert_allclose(found.levels[:, 0], expected, atol=writer.rounding + 1e-6)
+            np.testing.assert_allclose(found.levels[:, 0], expected, atol=1e-6)
             if writer.layout != "bedgraph":
                 assert found.depths[:, 0].tolist() == [call.depth for call in calls]
 

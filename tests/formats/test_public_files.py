@@ -32,7 +32,7 @@ def report(base):
 
 
 def biscuit(strand):
-    return lambda r: (r[0], int(r[1]), strand, "C", float(r[3]) * int(r[4]), int(r[4]))
+    return lambda r: (r[0], int(r[1]), strand, "C", round(float(r[3]) * int(r[4])), int(r[4]))
 
 
 def bedgraph(full):
@@ -41,7 +41,7 @@ def bedgraph(full):
 
 def methylkit(row):
     strand, depth = {"F": "+", "R": "-"}[row[3]], int(row[4])
-    return row[1], int(row[2]) - 1, strand, "C", float(row[5]) / 100 * depth, depth
+    return row[1], int(row[2]) - 1, strand, "C", round(float(row[5]) / 100 * depth), depth
 
 
 def nanopolish(row):

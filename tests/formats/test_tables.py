@@ -140,8 +140,8 @@ def test_cpg_lists(read, refusal):
 def test_region_atlases(read):
     levels = read("chr\tstart\tend\tname\tB\tT\nchr1\t100\t200\tDMR1\t0.25\tNA\n")
     assert (levels.labels, levels.source.columns) == (["chr1:100-200"], ("B", "T"))
-    counts = read("CHROM\tSTART\tEND\tB_METH\tB_DEPTH\tT_METH\tT_DEPTH\n1\t1\t90\t2.5\t10\t0\t0\n")
-    assert (counts.source.columns, counts.depths.tolist()) == (("B", "T"), [[10, 0]])
+    counts = read("CHROM\tSTART\tEND\tB_METH\tB_DEPTH\tT_METH\tT_DEPTH\n1\t1\t90\t2.9\t12\t0\t0\n")
+    assert (counts.source.columns, counts.depths.tolist()) == (("B", "T"), [[12, 0]])
     for found in (levels, counts):
         np.testing.assert_array_equal(found.levels, [[0.25, NAN]])
 

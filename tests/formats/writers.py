@@ -87,8 +87,6 @@ class Writer:
     head: str = ""
     # Which of stranded and merged rows the caller can write.
     forms: tuple[str, ...] = ("stranded", "merged")
-    # How far a level read back may lie from the true fraction.
-    rounding: float = 0.0
     labels_strands: bool = False
     needs_name: bool = False
 
@@ -117,13 +115,13 @@ WRITERS = {
     "modkit, header and motifs": Writer(
         "modkit", lambda c: modkit(c, "C,CG,0"), MODKIT_HEADER, labels_strands=True
     ),
-    "modbam2bed": Writer("modbam2bed", modbam2bed, rounding=5e-5, labels_strands=True),
+    "modbam2bed": Writer("modbam2bed", modbam2bed, labels_strands=True),
     "modbam2bed, extended": Writer(
         "modbam2bed", lambda c: modbam2bed(c, c.plain, c.modified, 1, 0, 0), labels_strands=True
     ),
-    "ENCODE": Writer("encode", encode, forms=STRANDED, rounding=5e-3, labels_strands=True),
+    "ENCODE": Writer("encode", encode, forms=STRANDED, labels_strands=True),
     "pb-CpG-tools, model": Writer(
-        "pb-cpg-tools", lambda c: pacbio(c, f"{c.percent:.1f}"), PACBIO_HEADER, MERGED, 5e-4
+        "pb-cpg-tools", lambda c: pacbio(c, f"{c.percent:.1f}"), PACBIO_HEADER, MERGED
     ),
     "pb-CpG-tools, count": Writer("pb-cpg-tools", lambda c: pacbio(c, ".", 0.125), forms=MERGED),
     "Bismark coverage": Writer(
@@ -170,14 +168,12 @@ WRITERS = {
         "methylkit",
         methylkit,
         "chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\n",
-        rounding=5e-5,
         labels_strands=True,
     ),
     "nanopolish": Writer("nanopolish", nanopolish, NANOPOLISH_HEADER, MERGED),
     "BISCUIT": Writer(
         "biscuit",
         lambda c: tabs(c.contig, c.at, c.end, f"{c.percent / 100:.3f}", c.depth),
-        rounding=5e-4,
     ),
     "BISCUIT, contexts": Writer(
         "biscuit",
@@ -185,7 +181,6 @@ WRITERS = {
             c.contig, c.at, c.end, c.base, "CG", "CG", "AACGT", f"{c.percent / 100:.3f}", c.depth
         ),
         forms=STRANDED,
-        rounding=5e-4,
     ),
 }
 
