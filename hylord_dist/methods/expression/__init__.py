@@ -1,0 +1,1 @@
+"""Deconvolution of gene expression, with no reference, with marker genes or with a reference."""
