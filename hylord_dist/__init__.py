@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hylord_dist.api.demo import demo
     from hylord_dist.api.output import open_result, save
     from hylord_dist.api.references import build_reference, markers
+    from hylord_dist.api.report import to_pandas, write_report
     from hylord_dist.api.stores import ingest, inspect
 
 __all__ = [
@@ -37,6 +38,8 @@ __all__ = [
     "mix",
     "open_result",
     "save",
+    "to_pandas",
+    "write_report",
 ]
 
 # Functions load on first use, so that the command line starts without the scientific stack.
@@ -51,6 +54,8 @@ _MODULES = {
     "mix": "complete",
     "open_result": "output",
     "save": "output",
+    "to_pandas": "report",
+    "write_report": "report",
 }
 
 

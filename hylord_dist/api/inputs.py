@@ -39,7 +39,7 @@ DEFAULT_WAIT_SECONDS = 600
 
 
 def as_list(data: "Data | Sequence[Data] | None") -> list["Data"]:
-    return [] if data is None else list(data) if isinstance(data, list | tuple) else [data]  # type: ignore[list-item]
+    return [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
 
 
 def jobs_for(

@@ -56,7 +56,7 @@ def table_of(data: Any, name: str, *, scale: str | None = None, depth: Any = Non
         quantity = scale
     if contigs is None and quantity == METHYLATION and not (index := pd.Index(labels)).is_unique:
         raise InputError(f"The {name} has the feature {index[index.duplicated()][0]!r} twice.")
-    chunk = max(first.chunksizes.get(site_dimension, [SITES_PER_CHUNK]))
+    chunk = max(first.variable.chunksizes.get(site_dimension, [SITES_PER_CHUNK]))
     return ArrayTable(
         f"the {name}",
         columns,
@@ -75,7 +75,9 @@ def site_labels(data: Any, dimension: Any, name: str) -> tuple[tuple[str, ...] |
     def along(*names: str) -> NDArray | None:
         for found in (n for n in names if n in data.coords and data[n].dims == (dimension,)):
             # Labels are needed to plan the graph, so they do not wait for the caller's scheduler.
-            return data[found].variable.compute(scheduler="synchronous").to_numpy()
+            return (
+                data[found].variable.to_base_variable().compute(scheduler="synchronous").to_numpy()
+            )
         return None
 
     if not data.sizes[dimension]:
@@ -94,7 +96,7 @@ def site_labels(data: Any, dimension: Any, name: str) -> tuple[tuple[str, ...] |
         numbers, names = pd.factorize(spelled, use_na_sentinel=False)
     elif "contig" in data.coords:
         names = data["contig"].to_numpy()
-    else:
+    elif not (names := data["contig_index"].attrs.get("contigs")):
         raise InputError(f"The {name} lacks its contig names. Pass the Dataset, not one variable.")
     assert numbers is not None
     if not (

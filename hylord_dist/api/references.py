@@ -71,7 +71,7 @@ def build_reference(
     for name, data in files.items() if by_type else [(None, files)]:  # type: ignore[union-attr]
         sheet = None if by_type else sample_sheet
         jobs = inputs.sample_jobs(data, sheet, layout=layout, scale=scale, depth=depth)
-        typed += [(name or _cell_type_of(job), job) for job in jobs]
+        typed += [(str(name) if name else _cell_type_of(job), job) for job in jobs]
     if by_type and sample_sheet:
         raise InputError("Name the cell types in the sample sheet or with the files, not both.")
 

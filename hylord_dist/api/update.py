@@ -41,7 +41,8 @@ def update_result(
                 f"{folder} was made with a different {', '.join(changed)}. Pass --force to solve "
                 "every sample again, or write to another path."
             )
-        kept, old_notes = [], {}
+        kept = []
+        old_notes: dict[str, dict[str, Any]] = {}
         if old is not None and not changed:
             estimates, old_notes = without_notes(old)
             kept = [estimates]

@@ -7,7 +7,7 @@ from types import FrameType
 
 import click
 
-from hylord_dist.cli.report import demo
+from hylord_dist.cli.report import demo, report
 from hylord_dist.cli.run import run
 from hylord_dist.cli.stores import ingest, inspect, markers, reference
 from hylord_dist.errors import HylordError, redact
@@ -15,7 +15,7 @@ from hylord_dist.version import __version__
 
 
 @click.group(
-    commands=[run, ingest, reference, markers, inspect, demo],
+    commands=[run, ingest, reference, markers, report, inspect, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="hylord-dist")

@@ -224,7 +224,7 @@ class _Ingest:
         writer = self.writer
         new: list[StagedColumn] = []
         changed: list[StagedColumn] = []
-        notes = {}
+        notes: dict[int, dict[str, Any]] = {}
         rows = {name: row for row, name in enumerate(writer.names)}
         for job, staged in done:
             if writer.header is None:

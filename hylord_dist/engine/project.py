@@ -76,7 +76,7 @@ class Projection:
             pairs = pair_sites(keys, target, merge_strands=merge_strands, totals=totals)
             pairs = pairs.onto(rows.start - around.start, rows.stop - around.start)
             if not columns.start:
-                self._count(len(pairs.source), np.count_nonzero(repeats < high), keys, target)
+                self._count(len(pairs.source), len(repeats[repeats < high]), keys, target)
             yield values, pairs
 
     def _onto_intervals(self, rows: slice, columns: slice) -> Iterator[tuple[Values, Pairs]]:
@@ -98,7 +98,7 @@ class Projection:
             target = target[slice(*np.searchsorted(target, reach))]
         overlap = measure_overlap(keys, target)
         with self._lock:
-            self.counts.update(matched=matched, repeated=int(repeated))
+            self.counts.update(matched=matched, repeated=repeated)
             self.overlap += overlap
 
     def _windows(self, low: int, high: int, columns: slice) -> Iterator[tuple[Keys, Values, Keys]]:

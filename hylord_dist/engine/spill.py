@@ -139,7 +139,7 @@ class Spill(RowSource):
         wanted = range(len(self.columns))[columns]
         shape = (len(wanted), sum(stop - first for _, first, stop in parts))
         dtypes = [np.uint32, np.uint32] if self.has_depth else [np.float32]
-        arrays = [np.empty(shape, dtype) for dtype in dtypes]
+        arrays: list[NDArray] = [np.empty(shape, dtype) for dtype in dtypes]
         for place, array in enumerate(arrays if wanted else [], 1):
             filled = 0
             for run, first, stop in parts:

@@ -55,11 +55,13 @@ class Candidates:
     lists: list[tuple[Keys, NDArray[np.float32]]]
 
     def __add__(self, other: "Candidates") -> "Candidates":
-        merged = (
-            map(np.concatenate, zip(*both, strict=True))
-            for both in zip(self.lists, other.lists, strict=True)
-        )
-        return Candidates(self.limit, [_best(keys, scores, self.limit) for keys, scores in merged])
+        merged = [
+            _best(np.append(keys, more_keys), np.append(scores, more_scores), self.limit)
+            for (keys, scores), (more_keys, more_scores) in zip(
+                self.lists, other.lists, strict=True
+            )
+        ]
+        return Candidates(self.limit, merged)
 
     @property
     def exhausted(self) -> bool:

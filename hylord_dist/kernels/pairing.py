@@ -38,7 +38,9 @@ class Pairs(NamedTuple):
         return cls(source, target, np.ones(len(source), bool))
 
     def where(self, kept: NDArray[np.bool_]) -> "Pairs":
-        return self if kept.all() else Pairs(*(array[kept] for array in self))
+        if kept.all():
+            return self
+        return Pairs(self.source[kept], self.target[kept], self.brings_depth[kept])
 
     def onto(self, first: int, stop: int) -> "Pairs":
         """The pairs of some target rows, which are numbered anew from zero."""

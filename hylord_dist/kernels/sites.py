@@ -69,15 +69,15 @@ def summarise_keys(
 
     Without `strands`, and where it is UNKNOWN, the positions show whether strands are apart.
     """
-    sizes, edges, checksums = [], [], []
+    sizes, checksums = [], []
+    edges: list[tuple[int, int]] = []
     marks = np.zeros(len(k.MARK_NAMES), bool)
     positions = neighbours = 0
     for keys in chunks:
-        steps = np.diff(
-            keys >> k.POSITION_SHIFT, prepend=edges[-1][1] >> k.POSITION_SHIFT if edges else -9
-        )
-        positions += np.count_nonzero(steps)
-        neighbours += np.count_nonzero(steps == 1)
+        steps = np.diff(keys >> k.POSITION_SHIFT)
+        joint = (keys[0] >> k.POSITION_SHIFT) - (edges[-1][1] >> k.POSITION_SHIFT) if edges else -1
+        positions += int(np.count_nonzero(steps) + (joint != 0))
+        neighbours += int(np.count_nonzero(steps == 1) + (joint == 1))
         chunk_marks = k.mark_of(keys)
         marks |= [(chunk_marks == mark).any() for mark in range(len(marks))]
         sizes.append(len(keys))

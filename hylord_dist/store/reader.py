@@ -147,7 +147,7 @@ class StoredTable(Table):
         return chosen
 
     def records(self) -> list[dict[str, Any]]:
-        texts = read_texts(self.folder, "record", self.header.rows)
+        texts = read_texts(self.folder, schema.RECORD, self.header.rows)
         return [json.loads(texts[row]) for row in self.stored_rows]
 
     def fingerprints(self) -> list[str]:

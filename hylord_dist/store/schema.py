@@ -20,6 +20,9 @@ ATTRIBUTE = "hylord_dist"
 COHORT, REFERENCE, RESULT = "cohort", "reference", "result"
 COLUMN_DIMENSIONS = {COHORT: "sample", REFERENCE: "cell_type"}
 TEXTS_PER_CHUNK = 1024
+# In a group of its own, since xarray wants one chunking along each dimension of a dataset.
+RECORD = "provenance/record"
+CONTIGS_IN_ATTRIBUTE = 4096
 
 
 class Variable(NamedTuple):
@@ -40,7 +43,7 @@ VARIABLES = {
     "contig": Variable("object", "contig name"),
     "sample": Variable("object", "sample name"),
     "cell_type": Variable("object", "cell type name"),
-    "record": Variable("object", "JSON: where the column came from, and its checksum"),
+    RECORD: Variable("object", "JSON: where the column came from, and its checksum"),
 }
 GENOMIC_LABELS = ("contig_index", "position", "mark")
 # Other readers take a lost chunk for fill values, so these are values that no real site has.
@@ -86,14 +89,19 @@ class Header:
         }
         if sites.contigs is not None:
             documents["contig"] = _array("contig", {"contig": (len(sites.contigs),) * 2})
+            if len(sites.contigs) <= CONTIGS_IN_ATTRIBUTE:
+                # A single variable that is taken from the dataset keeps this, but not `contig`.
+                documents["contig_index"]["attributes"]["contigs"] = sites.contigs
         return documents
 
     def column_documents(self) -> dict[str, dict[str, Any]]:
         grid = {self.dimension: (self.rows, 1), "site": (self.sites.count, self.sites.chunk)}
         texts = {self.dimension: (self.rows, TEXTS_PER_CHUNK)}
-        labels = " ".join([*label_arrays(self.sites), "record"])
+        labels = " ".join(label_arrays(self.sites))
         return {name: _array(name, grid, coordinates=labels) for name in self.arrays} | {
-            name: _array(name, texts) for name in (self.dimension, "record")
+            self.dimension: _array(self.dimension, texts),
+            RECORD.partition("/")[0]: {"zarr_format": 3, "node_type": "group", "attributes": {}},
+            RECORD: _array(RECORD, texts),
         }
 
     def root_document(self) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def stage_keys(
 
     def written() -> Iterator[Keys]:
         for number, keys in enumerate(_in_chunks(stream, chunk)):
-            labels = k.contig_of(keys), k.position_of(keys), k.mark_of(keys)
+            labels: list[NDArray] = [k.contig_of(keys), k.position_of(keys), k.mark_of(keys)]
             for array, values in zip(GENOMIC_LABELS, labels, strict=True):
                 _put(folder, array, f"c/{number}", values, chunk if number else len(keys))
             yield keys

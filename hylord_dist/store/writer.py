@@ -42,7 +42,7 @@ class StoreWriter:
             self.clear_unfinished_store()
             return
         self.names = read_texts(folder, self.header.dimension, self.header.rows)
-        self.records = list(map(json.loads, read_texts(folder, "record", self.header.rows)))
+        self.records = list(map(json.loads, read_texts(folder, schema.RECORD, self.header.rows)))
         folder.remove(STAGING)
         self._finish_replacing()
         self._put_documents(self.header.column_documents())
@@ -72,7 +72,7 @@ class StoreWriter:
             return
         assert self.header is not None
         header, first = self.header, len(self.names)
-        moves = defaultdict(list)
+        moves: dict[Folder, list[tuple[str, str]]] = defaultdict(list)
         for row, column in enumerate(columns, first):
             moves[column.folder] += [(f"{a}/c/{column.row}", f"{a}/c/{row}") for a in header.arrays]
         for source, prefixes in moves.items():
@@ -127,7 +127,10 @@ class StoreWriter:
         for chunk in sorted({row // TEXTS_PER_CHUNK for row in rows}):
             span = slice(chunk * TEXTS_PER_CHUNK, (chunk + 1) * TEXTS_PER_CHUNK)
             records = list(map(json.dumps, self.records[span]))
-            for array, texts in (("record", records), (self.header.dimension, self.names[span])):
+            for array, texts in (
+                (schema.RECORD, records),
+                (self.header.dimension, self.names[span]),
+            ):
                 self.check_lock()
                 self.folder.put(
                     f"{array}/c/{chunk}", encode(np.array(texts, object), TEXTS_PER_CHUNK)
@@ -145,7 +148,8 @@ class StoreWriter:
 
     def clear_unfinished_store(self) -> None:
         names = set(self.folder.names()) - {LOCK}
-        ours = {name for name in names if name in schema.VARIABLES or name.endswith(".partial")}
+        arrays = {array.partition("/")[0] for array in schema.VARIABLES}
+        ours = {name for name in names if name in arrays or name.endswith(".partial")}
         # A store that has lost its root has arrays but no staging folder, and must be kept.
         if names and (STAGING not in names or names - ours - {STAGING}):
             raise InputError(f"{self.folder} is neither empty nor a store. Choose another path.")
