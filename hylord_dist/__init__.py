@@ -13,6 +13,7 @@ from hylord_dist.errors import (
 from hylord_dist.version import __version__
 
 if TYPE_CHECKING:
+    from hylord_dist import plot
     from hylord_dist.api.complete import complete, mix
     from hylord_dist.api.deconvolve import deconvolve
     from hylord_dist.api.demo import demo
@@ -37,6 +38,7 @@ __all__ = [
     "markers",
     "mix",
     "open_result",
+    "plot",
     "save",
     "to_pandas",
     "write_report",
@@ -60,6 +62,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(f"{__name__}.plot")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.api.{_MODULES[name]}"), name)

@@ -13,6 +13,7 @@ from hylord_dist.api.deconvolve import deconvolve
 from hylord_dist.api.inputs import Location
 from hylord_dist.api.output import save
 from hylord_dist.api.references import build_reference
+from hylord_dist.api.report import write_report
 from hylord_dist.api.stores import ingest
 from hylord_dist.errors import InputError
 from hylord_dist.formats.export import bed_lines
@@ -59,6 +60,7 @@ def demo(folder: Location = "hylord-demo", *, force: bool = False) -> xr.Dataset
     result = deconvolve(samples, reference, cell_types=CELL_TYPES)
     result["true_proportion"] = truth
     save(result, output / "result.zarr", force=True)
+    write_report(result, output / "report.html", title="A simulated cohort", force=True)
     return result
 
 

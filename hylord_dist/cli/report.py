@@ -13,6 +13,21 @@ if TYPE_CHECKING:
 
 
 @click.command()
+@click.argument("result", metavar="RESULT.zarr")
+@click.option("-o", "--output", required=True, metavar="REPORT.html", help="The page to write.")
+@click.option("--title", help="The page's heading.")
+@options.force
+def report(result: str, output: str, title: str | None, force: bool) -> None:
+    """Write a result as one web page that works offline.
+
+    \b
+    Example:
+      hylord-dist report result.zarr -o report.html
+    """
+    hylord_dist.write_report(result, output, title=title, force=force)
+
+
+@click.command()
 @click.option(
     "-o",
     "--output",
