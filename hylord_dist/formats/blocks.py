@@ -142,7 +142,7 @@ class _Feeder:
     def __init__(self, stream: Stream, body: Body) -> None:
         self._stream, self._body = stream, body
         self._rest, self._order = b"", 0
-        self.finished = False
+        self.finished = self.unterminated = False
         stream.read(body.offset)
 
     def feed(self, block: Block) -> bool:
@@ -158,10 +158,7 @@ class _Feeder:
         if size < BLOCK_SIZE:
             self.finished = True
             if self._rest.strip(b" \t\r\n\x1a"):
-                log.warning(
-                    "%s has no newline at its end. Check that it was not cut short.",
-                    redact(self._body.url),
-                )
+                self.unterminated = True
                 block.buffer[size] = newline
                 block.size = size + 1
         elif not block.size:
@@ -209,4 +206,6 @@ def scan(
             other.result()
     if faults:
         raise result.explain(min(faults, key=lambda fault: fault.order))
+    if feeder.unterminated:
+        log.warning("%s has no newline at its end. Check that it is whole.", redact(body.url))
     return result

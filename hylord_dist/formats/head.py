@@ -19,6 +19,7 @@ MISSING_WORDS = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "null", "none", "<
 
 _SAMPLE_LINES, _SAMPLE_BYTES = 100, 1 << 15
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_WHOLE = re.compile(r"\d{1,15}(\.0+)?|\d(\.\d+)?[eE]\+?0?\d", re.ASCII)
 _REMARK = re.compile(r'"?[#!]|(track|browser) |sep=.$')
 _LABEL = re.compile(
     r"#?(|id|id_ref|ilmnid|name|(gene|probe|cpg|feature|site|region|target|symbol)s?[ ._]?[a-z]*)",
@@ -37,7 +38,8 @@ def is_missing(cell: str) -> bool:
 
 
 def is_whole(cell: str) -> bool:
-    return re.fullmatch(r"\d{1,15}(\.0+)?|\d(\.\d+)?e\+0\d", cell, re.ASCII) is not None
+    """Also as R and spreadsheets spell it: `1e+05`, `12.0`."""
+    return _WHOLE.fullmatch(cell) is not None and float(cell).is_integer()
 
 
 def is_label(cell: str) -> bool:

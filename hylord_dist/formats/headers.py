@@ -28,8 +28,9 @@ _ANNOTATION = re.compile(
     r"(.*[ ._])?detection[ ._]?p.?(val(ue)?)?([ ._]\d+)?|width|length|strand|mapinfo|n.?cpgs?",
     re.IGNORECASE,
 )
-_MODIFIED = re.compile(r"(.+)[_.]meth|modified_calls", re.IGNORECASE)
-_DEPTH = re.compile(r"(.+)[_.]depth|total_calls", re.IGNORECASE)
+_MODIFIED = re.compile(r"(.+)[_. ]meth|modified_calls", re.IGNORECASE)
+_DEPTH = re.compile(r"(.+)[_. ]depth|total_calls", re.IGNORECASE)
+_COVERAGE = ("coverage", "cov", "depth", "reads", "valid_coverage")
 
 log = logging.getLogger(__name__)
 
@@ -114,6 +115,11 @@ def labelled_matrix(head: Head, scale: str | None) -> Table:
         and all(map(is_whole, head.column(0)))
         and _is_text(head, 1)
     )
+    if any(is_number(cell) and not is_whole(cell) for cell in head.column(0)[:1]):
+        raise InputError(
+            f"{head.name}, line {head.body.first_line}: the row starts with "
+            f"{shown(head.rows[0][0])}, not with a name. Put the names in the first column."
+        )
     geo = any(remark.startswith("!series_matrix_table_begin") for remark in head.remarks)
     table = _table(head, "matrix", 1 + numbered, scale)
     return replace(table, labels=(int(numbered),), closed_by_comment=geo)
@@ -156,6 +162,11 @@ def _table(head: Head, layout: str, first: int, scale: str | None) -> Table:
     if count > 1:
         raise InputError(
             f"{head.name}: {count} columns are named {shown(name)}. Give each a name of its own."
+        )
+    if counted := [name for name in names if name.lower() in _COVERAGE]:
+        raise InputError(
+            f"{head.name} has a column {shown(counted[0])}, so it seems to hold one sample's calls "
+            "and not a column for each sample. Give the caller's own file, or --layout."
         )
     modified, depths = (
         {found[1]: column for column in columns if (found := kind.fullmatch(head.header[column]))}

@@ -1,6 +1,7 @@
 """A sample sheet: each sample's name, its files and its metadata."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hylord_dist.errors import InputError, redact
@@ -32,7 +33,7 @@ def read_sample_sheet(url: str) -> list[SheetEntry]:
         )
     samples: dict[str, list[list[str]]] = {}
     listed: dict[str, int] = {}
-    for line in lines[start + 1 :]:
+    for line in _whole_rows(url, lines[start + 1 :]):
         cells = split_cells(line.text, separator)
         if not any(cells):
             continue
@@ -79,6 +80,22 @@ def _find_header(url: str, lines: list[Line]) -> tuple[int, str, int, int]:
         f"{redact(url)} has no header with the columns `sample` and `file`. Add one, with a "
         "further column for each item of metadata."
     )
+
+
+def _whole_rows(url: str, lines: list[Line]) -> Iterator[Line]:
+    """Joins the lines of a quoted value that holds line breaks."""
+    parts: list[Line] = []
+    quotes = 0
+    for line in lines:
+        parts.append(line)
+        quotes += line.text.count('"')
+        if quotes % 2 == 0:
+            yield replace(parts[0], text=" ".join(part.text.strip("\r\n") for part in parts))
+            parts = []
+    if parts:
+        raise InputError(
+            f"{redact(url)}, line {parts[0].number}: a quote is never closed. Close or remove it."
+        )
 
 
 def _resolve(file: str, sheet: str) -> str:

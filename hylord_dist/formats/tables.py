@@ -20,7 +20,8 @@ from hylord_dist.kernels.values import Values
 
 MAX_FEATURES = 5_000_000
 MAX_FEATURE_NAME = 1000
-UNNAMED = "no name"
+# Rows that are no features, and why.
+_NOT_FEATURES = {"": "no name"} | dict.fromkeys(("Total", "TOTAL", "total", "Grand Total"), "total")
 
 _EPIC_V2 = re.compile(r"^((?:cg|ch\.|rs|nv)[-.\w]+)_[TB][CO][12]\d+$")
 
@@ -117,10 +118,10 @@ class Table:
             features = [probe_name(name) for name in names]
         else:
             features = self._regions(block, names, numbers[:, :2])
-        if not all(names):
-            named = np.flatnonzero([bool(name) for name in names])
-            block.set_aside[UNNAMED] += len(names) - len(named)
-            features, values = [features[row] for row in named], values.at(named)
+        if not _NOT_FEATURES.keys().isdisjoint(names):
+            block.set_aside.update(_NOT_FEATURES[name] for name in names if name in _NOT_FEATURES)
+            kept = np.flatnonzero([name not in _NOT_FEATURES for name in names])
+            features, values = [features[row] for row in kept], values.at(kept)
         return Piece(block.order, values, features=features)
 
     def _regions(self, block: Block, contigs: list[str], bounds: NDArray[np.float64]) -> list[str]:

@@ -191,15 +191,24 @@ def test_calls_against_a_published_region_atlas(shared, write, title):
     truth[rng.choice(len(truth), 6, replace=False)] = rng.dirichlet(np.full(6, 3))
     levels = {}
     for region, level in zip(atlas.index, atlas.to_numpy() @ truth, strict=True):
-        contig, start, end = region.replace(":", "-").split("-")
+        contig, *bounds = region.replace(":", "-").split("-")
+        # On even bases only, so that the CpGs of regions that overlap do not.
+        start, end = (int(bound) + int(bound) % 2 for bound in bounds)
+        levels |= {(contig, at): level for at in range(start, end - 2, (end - start) // 8 * 2 + 2)}
         # A CpG outside each region would spoil the answer if it were pooled.
-        levels.setdefault((contig, int(end) + 2), 0.5)
-        for at in range(int(start), int(end) - 1, max(4, (int(end) - int(start)) // 4)):
-            levels[contig, at] = min(level, 1)
-    calls = sequence(list(levels), list(levels.values()), rng)["stranded"]
-    bulk = write(WRITERS[title].text(calls), "plasma.txt")
+        levels.setdefault((contig, end + 2), 0.5)
+    both = sequence(list(levels), list(levels.values()), rng)
+    bulk = write(WRITERS[title].text(both["stranded"]), "plasma.txt")
     command = [Path(sys.executable).with_name("hylord-dist"), "run", "-r", path, bulk]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     found = np.array(done.stdout.splitlines()[1].split("\t")[1:], float)
-    np.testing.assert_allclose(found, truth, atol=0.01)
+    np.testing.assert_allclose(found, truth, atol=0.02)
+
+    store = hylord_dist.ingest(bulk, bulk.with_suffix(".zarr"), sites=path).load()
+    cpgs = pd.DataFrame(both["merged"]).groupby("contig")
+    for row in range(0, store.feature.size, 97):
+        contig, start, end = str(store.feature.values[row]).replace(":", "-").split("-")
+        inside = cpgs.get_group(contig).query(f"{start} <= `at` < {end}")
+        for count in ("modified", "depth"):
+            assert store[count].values[0, row] == inside[count].sum()

@@ -37,7 +37,7 @@ def test_cell_type_names(write):
 def test_a_sample_sheet(write, tmp_path, separator):
     text = (
         "\ufeffCohort A|||\r\nSample|file|group|run\r\n007|a.hp1.bed|case|1\r\n|||\r\n"
-        '007|a.hp2.bed|case|2\r\nb|s3://bucket/b.bed|"a, b; c"\r\nc|/data/c.bed||3\r\n'
+        '007|a.hp2.bed|case|2\r\nb|s3://bucket/b.bed|"a, b;\nc"\r\nc|/data/c.bed||3\r\n'
     )
     files = (str(tmp_path / "a.hp1.bed"), str(tmp_path / "a.hp2.bed"))
     assert read_sample_sheet(str(write(text.replace("|", separator)))) == [
@@ -55,6 +55,7 @@ def test_a_sample_sheet(write, tmp_path, separator):
         ("sample,file\na,a.bed\na,./a.bed\n", "line 3.*twice"),
         ("sample,file\na,\n", "line 2.*empty"),
         ("sample,file\na,a.bed,x\n", "line 2.*3 fields"),
+        ('sample,file\na,"a.bed\n', "line 2.*never closed"),
         ("sample,file,age,age\n", "two columns are named 'age'"),
     ],
 )

@@ -75,6 +75,8 @@ def test_a_first_row_without_values_is_a_row(read):
         (PLAIN.replace("B cell", "T"), "2 columns are named 'T'"),
         (PLAIN.replace("\tT", ""), "names may be shifted"),
         ("a,b\ncg1,0.5,\n", "names may be shifted"),
+        ("a,b\n0.5,0.25\n", "names in the first column"),
+        ("chr,start,end,percent,coverage\nchr1,5,6,80,30\n", "one sample's calls"),
         ("id,a,,c\ncg1,0,0,0\n", "column 3 has no name"),
         (PLAIN.partition("\n")[2], "needs a header"),
         ("gene1\t5\t3\ngene2\t7\t1\n", "needs a header"),
@@ -100,6 +102,12 @@ def test_expression_passes_unchanged(read, scale):
     found = read("gene\ta\tb\nA\t-1.5\t16\nB\t2e4\tNA\n", scale=scale)
     np.testing.assert_array_equal(found.levels, [[-1.5, 16], [20000, NAN]])
     assert found.reading.quantity == scale
+
+
+def test_rows_that_are_not_features_are_set_aside(read):
+    found = read("gene,a\nA,3\n,4\nTotal,7\n", scale="linear")
+    assert (found.labels, found.levels.tolist()) == (["A"], [[3]])
+    assert found.reading.set_aside == {"no name": 1, "total": 1}
 
 
 def test_a_stated_scale_is_kept_to(read, refusal):
