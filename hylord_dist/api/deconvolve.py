@@ -1,42 +1,35 @@
 """The main job: proportions of known, and maybe unknown, cell types."""
 
 import atexit
-import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from numbers import Real
-from operator import getitem
-from typing import TYPE_CHECKING, Any, Literal
-
-import numpy as np
+from typing import Any, Literal
 
 from hylord_dist.api import inputs
-from hylord_dist.api.cohorts import Cohorts, gather_cohorts
+from hylord_dist.api.answer import Answer, returning_xarray
+from hylord_dist.api.cohorts import gather_cohorts
 from hylord_dist.api.inputs import DEFAULT_WAIT_SECONDS, Data, Location, Names
-from hylord_dist.api.result import join_samples, provenance, warn_of_problems, with_notes
+from hylord_dist.api.known import Solver
+from hylord_dist.api.result import provenance, warn_of_problems, with_notes
 from hylord_dist.api.update import update_result
-from hylord_dist.engine.align import SIGNALS, Alignment, align
+from hylord_dist.engine.align import SIGNALS, align
 from hylord_dist.engine.arrays import ArrayTable
-from hylord_dist.engine.compute import compute, scratch_folder
+from hylord_dist.engine.compute import scratch_folder
 from hylord_dist.errors import InputError
 from hylord_dist.kernels.keys import LAST_KEY
 from hylord_dist.kernels.sites import checksum, digest_of
-from hylord_dist.methods.reference_based import METHODS, VARIABLES, estimate
+from hylord_dist.methods.reference_based import METHODS
 from hylord_dist.store.folder import folder_at
 from hylord_dist.store.table import METHYLATION, RowSource, Table
 from hylord_dist.version import __version__
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-log = logging.getLogger(__name__)
 
 HYLORD_MIN_DEPTH = 10
 MAX_CELL_TYPES = 256
 
 
-def deconvolve(
+def run(
     bulk: "Data | Sequence[Data] | None" = None,
     reference: "Data | None" = None,
     *,
@@ -64,7 +57,7 @@ def deconvolve(
     force: bool = False,
     scratch: Location | None = None,
     wait: float = DEFAULT_WAIT_SECONDS,
-) -> "xr.Dataset":
+) -> Answer:
     """Estimate the proportion of each cell type in each bulk sample.
 
     `bulk` and `reference` are paths or URLs of text files or stores, or xarray or pandas objects.
@@ -79,7 +72,7 @@ def deconvolve(
     if scale in ("log2", "linear"):
         from hylord_dist.api.expression_reference import run_on_expression
 
-        return run_on_expression(options)
+        return Answer.of(run_on_expression(options))
 
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(scratch))
@@ -124,12 +117,15 @@ def deconvolve(
                 atlas=identify_with,
                 profiles=save_profiles,
             )
-            return _finish(estimates, cohorts, attributes)
+            result = with_notes(estimates, cohorts.notes, cohorts.failed)
+            return Answer.of(
+                result.assign_attrs(attributes, samples_failed=warn_of_problems(result))
+            )
 
         assert known is not None
         tables = [known, *(table for table, _ in cohorts.pairs)]
         lazy = update is None and any(isinstance(t, ArrayTable) and t.lazy for t in tables)
-        solve = partial(_solve, cohorts, aligned, method, one_depth, lazy)
+        solver = Solver(cohorts, aligned, method, one_depth, lazy)
         attributes["settings"] = {
             "version_of_hylord-dist": __version__,
             "reference": _reference_digest(known),
@@ -140,15 +136,19 @@ def deconvolve(
             "depth_option": f"{min_read_depth} {max_read_depth} {one_depth}",
         }
         if update is not None:
-            return update_result(
-                folder_at(update), cohorts, attributes, solve, start_again=force, wait_seconds=wait
+            return Answer.of(
+                update_result(
+                    folder_at(update), solver, attributes, start_again=force, wait_seconds=wait
+                )
             )
-        estimates = join_samples(solve(()))
+        answer = solver.answer(attributes)
         if lazy:
             # The graph may read temporary stores whenever the caller computes it.
             atexit.register(stack.pop_all().close)
-            return with_notes(estimates, cohorts.notes, cohorts.failed).assign_attrs(attributes)
-        return _finish(estimates, cohorts, attributes)
+        return answer
+
+
+deconvolve = returning_xarray(run, "deconvolve")
 
 
 def _check(options: dict[str, Any]) -> None:
@@ -185,58 +185,6 @@ def _check_cell_types(count: int, place: str, additional: object) -> None:
             f"{place} has {count:,} columns, and the limit is {MAX_CELL_TYPES} cell types. "
             "Were the samples and the reference swapped?"
         )
-
-
-def _solve(
-    cohorts: Cohorts,
-    aligned: Callable[..., Alignment],
-    method: str,
-    reference_depth: float | None,
-    lazy: bool,
-    skipped: Collection[str],
-) -> list["xr.Dataset"]:
-    parts = []
-    for table, reference in cohorts.pairs:
-        wanted = [column for column, name in enumerate(table.columns) if name not in skipped]
-        if not wanted:
-            continue
-        alignment = aligned(table.select(wanted) if skipped else table, reference)
-        batches = estimate(alignment, method=method, reference_depth=reference_depth)
-        arrays = _lazy_arrays(batches, len(alignment.cell_types)) if lazy else _arrays(batches)
-        parts.append(_dataset(arrays, alignment))
-    return parts
-
-
-def _arrays(batches: Sequence[tuple[slice, Any]]) -> dict[str, Any]:
-    results = compute(*(task for _, task in batches), label="Solving")
-    return {name: np.concatenate([result[name] for result in results]) for name in VARIABLES}
-
-
-def _lazy_arrays(batches: Sequence[tuple[slice, Any]], cell_types: int) -> dict[str, Any]:
-    import dask
-    import dask.array as da
-
-    def part(name: str, samples: slice, task: Any) -> Any:
-        dtype, by_type = VARIABLES[name]
-        shape = (samples.stop - samples.start, cell_types)[: 1 + by_type]
-        return da.from_delayed(dask.delayed(getitem)(task, name), shape, dtype)
-
-    return {name: da.concatenate([part(name, *batch) for batch in batches]) for name in VARIABLES}
-
-
-def _dataset(arrays: dict[str, Any], alignment: Alignment) -> "xr.Dataset":
-    import xarray as xr
-
-    labels = {"sample": alignment.samples, "cell_type": alignment.cell_types}
-    return xr.Dataset(
-        {name: (list(labels)[: array.ndim], array) for name, array in arrays.items()},
-        {name: np.array(texts, object) for name, texts in labels.items()},
-    )
-
-
-def _finish(estimates: "xr.Dataset", cohorts: Cohorts, attributes: dict[str, Any]) -> "xr.Dataset":
-    result = with_notes(estimates, cohorts.notes, cohorts.failed)
-    return result.assign_attrs(attributes, samples_failed=warn_of_problems(result))
 
 
 def _reference_digest(reference: Table) -> str | None:

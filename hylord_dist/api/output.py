@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from hylord_dist.api.answer import Answer
 from hylord_dist.api.inputs import DEFAULT_WAIT_SECONDS, Location
 from hylord_dist.engine.jobs import is_store
 from hylord_dist.errors import InputError
@@ -44,18 +45,25 @@ def save(
 
     With `format="hylord"`, a file that exists is kept and `NAME_1.txt` is written beside it.
     """
+    write(Answer.of(result), path, format, force, wait)
+
+
+def write(answer: Answer, path: Location, format: str, force: bool, wait: float) -> None:
     if is_store(absolute(path)):
         if format == "hylord":
             raise InputError("HyLoRD's format is a text file. Give the output another extension.")
         with locked(folder_at(path), wait) as check_lock:
             refuse_existing(path, force)
-            publish(result, folder_at(path), check_lock)
+            publish(answer.dataset(), folder_at(path), check_lock)
         return
     folder, key = folder_and_key(path)
     if format != "hylord":
         refuse_existing(path, force)
         folder.put(
-            key, proportion_table(result, "," if key.lower().endswith(".csv") else "\t").encode()
+            key,
+            proportion_table(
+                answer.proportions(), "," if key.lower().endswith(".csv") else "\t"
+            ).encode(),
         )
         return
     if not force and folder.has(key):
@@ -63,7 +71,7 @@ def save(
         beside = (f"{taken.stem}_{number}{taken.suffix}" for number in count(1))
         key = next(name for name in beside if not folder.has(name))
         log.warning(f"{taken} already exists, so the result is in {key}")
-    folder.put(key, hylord_table(result).encode())
+    folder.put(key, hylord_table(answer.proportions()).encode())
 
 
 def open_result(path: Location) -> "xr.Dataset":

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hylord_dist.api import inputs
+from hylord_dist.api.answer import Answer, returning_xarray
 from hylord_dist.api.inputs import DEFAULT_WAIT_SECONDS, Data, Location, Names
 from hylord_dist.api.output import refuse_existing
 from hylord_dist.api.result import provenance
-from hylord_dist.api.stores import opened_after
+from hylord_dist.api.stores import answer_for
 from hylord_dist.engine.align import align
 from hylord_dist.engine.compute import scratch_folder
 from hylord_dist.engine.ingest import ingest_jobs, refuse_repeated_names
@@ -37,7 +38,7 @@ MAX_MARKERS = 5_000_000
 EXPORTED_CELLS = 2**21
 
 
-def build_reference(
+def write_reference(
     files: "Data | Sequence[Data] | Mapping[str, Data | Sequence[Data]] | None",
     store: Location,
     *,
@@ -52,7 +53,7 @@ def build_reference(
     sites_per_chunk: int = SITES_PER_CHUNK,
     scratch: Location | None = None,
     wait: float = DEFAULT_WAIT_SECONDS,
-) -> "xr.Dataset":
+) -> Answer:
     """Create a reference store or add cell types to it, and return it opened lazily.
 
     `files` is one reference table, or sorted-cell samples: a list, each named by its file, or a
@@ -60,13 +61,11 @@ def build_reference(
     sample is in a `cell_type` column. A `store` that does not end in .zarr is written as HyLoRD's
     reference matrix, and the result then holds only the cell types.
     """
-    import xarray as xr
-
     exported = not is_store(absolute(store))
     if exported:
         for path in (store, _names_beside(store)):
             refuse_existing(path, force)
-    by_type = isinstance(files, Mapping) and not isinstance(files, xr.Dataset)
+    by_type = isinstance(files, Mapping) and not hasattr(files, "data_vars")
     typed: list[tuple[str | None, Job]] = []
     for name, data in files.items() if by_type else [(None, files)]:  # type: ignore[union-attr]
         sheet = None if by_type else sample_sheet
@@ -106,7 +105,10 @@ def build_reference(
         )
         if exported and not outcome.failed:
             return _export(open_store(folder), store)
-        return opened_after(outcome, folder)
+        return answer_for(outcome, folder)
+
+
+build_reference = returning_xarray(write_reference, "build_reference")
 
 
 def _cell_type_of(job: Job) -> str | None:
@@ -155,7 +157,7 @@ def _names_beside(path: Location) -> str:
     return f"{folder.url}/{key.rpartition('.')[0] or key}.cell_types.txt"
 
 
-def _export(table: Table, path: Location) -> "xr.Dataset":
+def _export(table: Table, path: Location) -> Answer:
     """HyLoRD's format has no missing values, so sites that any type lacks are left out."""
     import xarray as xr
 
@@ -167,7 +169,7 @@ def _export(table: Table, path: Location) -> "xr.Dataset":
     folder.put_parts(key, _reference_lines(table))
     folder.put(names_key, "".join(f"{name}\n" for name in table.columns).encode())
     log.info(f"Wrote {folder}/{key}, and its cell types to {names_key}")
-    return xr.Dataset(coords={"cell_type": np.array(table.columns, object)})
+    return Answer.of(xr.Dataset(coords={"cell_type": np.array(table.columns, object)}))
 
 
 def _reference_lines(table: Table) -> Iterator[bytes]:

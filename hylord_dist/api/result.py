@@ -128,9 +128,13 @@ def join_samples(parts: Sequence["xr.Dataset"]) -> "xr.Dataset":
 
 
 def warn_of_problems(result: "xr.Dataset") -> int:
-    """Log the samples that failed or are flagged, and return how many failed."""
     samples, statuses = result["sample"].to_numpy(), result["status"].to_numpy()
     flags = result["flag"].to_numpy() if "flag" in result else [""] * len(samples)
+    return log_problems(list(samples), list(statuses), list(flags))
+
+
+def log_problems(samples: Sequence[str], statuses: Sequence[str], flags: Sequence[str]) -> int:
+    """Log the samples that failed or are flagged, and return how many failed."""
     problems = [
         f"{name} has no result: {status}" if status != OK else f"{name} is flagged: {flag}"
         for name, status, flag in zip(samples, statuses, flags, strict=True)
@@ -143,4 +147,4 @@ def warn_of_problems(result: "xr.Dataset") -> int:
             f"{len(problems) - WARNING_LINES:,} more samples failed or are flagged. A .zarr result "
             "has each one's status and flag."
         )
-    return int((statuses != OK).sum())
+    return sum(status != OK for status in statuses)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hylord_dist.api import inputs
+from hylord_dist.api.answer import Answer, returning_xarray
 from hylord_dist.api.inputs import DEFAULT_WAIT_SECONDS, Data, Location
 from hylord_dist.api.result import sample_notes, with_notes
 from hylord_dist.engine.compute import scratch_folder
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 LISTED_FAULTS = 50
 
 
-def ingest(
+def write_cohort(
     files: "Data | Sequence[Data] | None",
     store: Location,
     *,
@@ -42,7 +43,7 @@ def ingest(
     sites_per_chunk: int = SITES_PER_CHUNK,
     scratch: Location | None = None,
     wait: float = DEFAULT_WAIT_SECONDS,
-) -> "xr.Dataset":
+) -> Answer:
     """Create a cohort store or append to it, and return it opened lazily.
 
     A new store has the sites of the reference `sites`, or else all the sites of its first files.
@@ -65,11 +66,14 @@ def ingest(
             chunk=sites_per_chunk,
             wait_seconds=wait,
         )
-    return opened_after(outcome, folder)
+    return answer_for(outcome, folder)
 
 
-def opened_after(outcome: Outcome, folder: Folder) -> "xr.Dataset":
-    """Report what was written, and open the store as plain xarray does."""
+ingest = returning_xarray(write_cohort, "ingest")
+
+
+def answer_for(outcome: Outcome, folder: Folder) -> Answer:
+    """Report what was written, or raise for what was not."""
     errors = list(dict.fromkeys(outcome.failed.values()))
     if len(errors) == 1 and not outcome.added:
         raise errors[0]
@@ -78,6 +82,10 @@ def opened_after(outcome: Outcome, folder: Folder) -> "xr.Dataset":
         kind = SamplesFailedError if outcome.added else InputError
         raise kind(f"{summary}, {len(outcome.failed):,} failed.\n{_listed(errors)}")
     log.info(summary)
+    return Answer(lambda: _open_lazily(folder))
+
+
+def _open_lazily(folder: Folder) -> "xr.Dataset":
     import xarray as xr
 
     options = {"use_listings_cache": False} if isinstance(folder, RemoteFolder) else None

@@ -1,10 +1,10 @@
 """Brings a published result up to date, solving only the samples that it lacks."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from hylord_dist.api.cohorts import Cohorts
+from hylord_dist.api.known import Solver
 from hylord_dist.api.result import join_samples, warn_of_problems, with_notes, without_notes
 from hylord_dist.errors import InputError
 from hylord_dist.store.folder import Folder
@@ -19,15 +19,14 @@ log = logging.getLogger(__name__)
 
 def update_result(
     folder: Folder,
-    cohorts: Cohorts,
+    solver: Solver,
     attributes: Mapping[str, Any],
-    solve_all_but: Callable[[Collection[str]], list["xr.Dataset"]],
     *,
     start_again: bool,
     wait_seconds: float,
 ) -> "xr.Dataset":
     """Samples that the input no longer has stay in the result."""
-    settings = attributes["settings"]
+    cohorts, settings = solver.cohorts, attributes["settings"]
     if None in settings.values():
         raise InputError("A change in lazy arrays cannot be noticed. Update from stores or files.")
     with locked(folder, wait_seconds) as check_lock:
@@ -54,7 +53,7 @@ def update_result(
         stale = [name for name in cohorts.notes if name not in current]
         log.info(f"{len(current):,} samples are up to date, and {len(stale):,} are to be solved")
         parts = [part.drop_sel(sample=stale, errors="ignore") for part in kept]
-        estimates = join_samples([*parts, *solve_all_but(current)]).compute()
+        estimates = join_samples([*parts, *solver.all_but(current)]).compute()
         result = with_notes(
             estimates.drop_attrs(deep=False), old_notes | cohorts.notes, cohorts.failed
         )

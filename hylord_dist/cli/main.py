@@ -1,5 +1,7 @@
 """The `hylord-dist` command."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -45,6 +47,9 @@ def main() -> None:
     handler.setFormatter(_Messages())
     logging.getLogger("hylord_dist").addHandler(handler)
     signal.signal(signal.SIGTERM, _stop)
+    # Imports make a million objects that live for ever, and collecting among them is wasted time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         commands()
     except HylordError as error:

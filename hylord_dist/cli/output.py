@@ -7,7 +7,7 @@ import click
 from hylord_dist.errors import InputError, SamplesFailedError
 
 if TYPE_CHECKING:
-    import xarray as xr
+    from hylord_dist.api.answer import Answer
 
 
 def check_output(path: str | None, force: bool) -> None:
@@ -18,21 +18,24 @@ def check_output(path: str | None, force: bool) -> None:
 
 
 def deliver(
-    result: "xr.Dataset", path: str | None, *, force: bool, wait: float, format: str = "table"
+    answer: "Answer", path: str | None, *, force: bool, wait: float, format: str = "table"
 ) -> None:
-    from hylord_dist.api.output import save
+    from hylord_dist.api.output import write
     from hylord_dist.report.table import hylord_table, proportion_table
 
-    if result.attrs.get("samples_failed") == result.sizes["sample"]:
+    table = answer.proportions()
+    if answer.samples_failed == len(table.samples):
         # The causes have been logged, and a table of blanks would help nobody.
         raise click.exceptions.Exit(InputError.exit_code)
     if path is not None:
-        save(result, path, format=format, force=force, wait=wait)
+        write(answer, path, format, force, wait)
     else:
-        click.echo((hylord_table if format == "hylord" else proportion_table)(result), nl=False)
-    exit_if_samples_failed(result)
+        click.echo((hylord_table if format == "hylord" else proportion_table)(table), nl=False)
+    exit_if_samples_failed(answer)
 
 
-def exit_if_samples_failed(result: "xr.Dataset") -> None:
-    if failed := result.attrs.get("samples_failed"):
-        raise SamplesFailedError(f"There is no result for {failed:,} of the samples.")
+def exit_if_samples_failed(answer: "Answer") -> None:
+    if answer.samples_failed:
+        raise SamplesFailedError(
+            f"There is no result for {answer.samples_failed:,} of the samples."
+        )

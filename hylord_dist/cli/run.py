@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import hylord_dist
 from hylord_dist.cli import options
 from hylord_dist.cli.output import check_output, deliver, exit_if_samples_failed
 from hylord_dist.formats.names import SCALES
@@ -116,6 +115,7 @@ def run(
       hylord-dist run -r reference.zarr cohort.zarr -o result.zarr
       hylord-dist run -r reference.zarr cohort.zarr --additional-cell-types auto
     """
+    from hylord_dist.api import deconvolve
     from hylord_dist.report.table import require_one_sample
 
     signals = {signal, only_methylation_signal and "5mC", only_hydroxy_signal and "5hmC"} - {
@@ -129,7 +129,7 @@ def run(
     if format == "hylord":
         require_one_sample(len(bulk))
     check_output(output, force or update or format == "hylord")
-    result = hylord_dist.deconvolve(
+    answer = deconvolve.run(
         list(bulk),
         signal=str(signals.pop()) if signals else "both",
         update=output if update else None,
@@ -138,6 +138,6 @@ def run(
         **settings,
     )
     if update:
-        exit_if_samples_failed(result)
+        exit_if_samples_failed(answer)
     else:
-        deliver(result, output, force=force, wait=wait, format=format)
+        deliver(answer, output, force=force, wait=wait, format=format)

@@ -25,7 +25,9 @@ def ingest(files: tuple[str, ...], output: str, wait: float, **settings: Any) ->
       hylord-dist ingest --sites reference.zarr -o cohort.zarr calls/*.bed.gz
       hylord-dist ingest -o s3://bucket/cohort.zarr s3://bucket/incoming/
     """
-    hylord_dist.ingest(list(files), output, wait=wait, **settings)
+    from hylord_dist.api.stores import write_cohort
+
+    write_cohort(list(files), output, wait=wait, **settings)
 
 
 @click.command()
@@ -53,13 +55,15 @@ def reference(files: tuple[str, ...], output: str, wait: float, **settings: Any)
       hylord-dist reference -o reference.zarr -l cell_types.txt reference.bed
       hylord-dist reference -o reference.bed reference.zarr
     """
+    from hylord_dist.api.references import write_reference
+
     named: dict[str | None, list[str]] = defaultdict(list)
     for argument in files:
         name, _, path = argument.partition("=")
         plain = not (name and path) or "/" in name or Path(argument).exists()
         named[None if plain else name].append(argument if plain else path)
     by_type = named if set(named) - {None} else list(files)
-    hylord_dist.build_reference(by_type, output, wait=wait, **settings)
+    write_reference(by_type, output, wait=wait, **settings)
 
 
 @click.command()

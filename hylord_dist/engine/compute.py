@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import dask
+import dask.threaded
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
@@ -147,5 +148,7 @@ def compute_reporting(tasks: tuple[Any, ...], report: Report) -> tuple[Any, ...]
         done = len(state["finished"])
         report(done, done + sum(len(state[name]) for name in ("ready", "waiting", "running")))
 
+    # Left to choose, Dask would import all of `distributed` to look for a client.
+    scheduler = dask.config.get("scheduler", None) or dask.threaded.get
     with one_blas_thread(), Callback(posttask=after_task):
-        return dask.compute(*tasks)
+        return dask.compute(*tasks, scheduler=scheduler)

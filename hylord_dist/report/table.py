@@ -3,9 +3,9 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import isnan
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from hylord_dist.errors import InputError
 
@@ -13,6 +13,18 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Proportions(NamedTuple):
+    samples: Sequence[str]
+    cell_types: Sequence[str]
+    rows: Sequence[Sequence[float]]
+
+    @classmethod
+    def of(cls, result: "xr.Dataset") -> Self:
+        proportions = result["proportion"].transpose("sample", "cell_type")
+        samples, cell_types = (proportions[name].to_numpy().tolist() for name in proportions.dims)
+        return cls(samples, cell_types, proportions.to_numpy().tolist())
 
 
 def as_text(name: object) -> str:
@@ -28,8 +40,8 @@ def delimited(rows: Iterable[Iterable[object]], separator: str = "\t") -> str:
     return text.getvalue()
 
 
-def proportion_table(result: "xr.Dataset", separator: str = "\t") -> str:
-    samples, cell_types, proportions = _parts(result)
+def proportion_table(table: Proportions, separator: str = "\t") -> str:
+    samples, cell_types, proportions = table
     rows = (
         [sample, *("NA" if isnan(value) else f"{abs(value):.6f}" for value in values)]
         for sample, values in zip(samples, proportions, strict=True)
@@ -37,8 +49,8 @@ def proportion_table(result: "xr.Dataset", separator: str = "\t") -> str:
     return delimited([["sample", *cell_types], *rows], separator)
 
 
-def hylord_table(result: "xr.Dataset") -> str:
-    samples, cell_types, proportions = _parts(result)
+def hylord_table(table: Proportions) -> str:
+    samples, cell_types, proportions = table
     require_one_sample(len(samples))
     percentages = (f"{round(100 * abs(value), 2):g}" for value in proportions[0])
     return delimited(zip(cell_types, percentages, strict=True))
@@ -49,12 +61,6 @@ def require_one_sample(count: int) -> None:
         raise InputError(
             f"HyLoRD's format holds one sample, and there are {count:,}. Leave out --format hylord."
         )
-
-
-def _parts(result: "xr.Dataset") -> tuple[list[str], list[str], list[list[float]]]:
-    proportions = result["proportion"].transpose("sample", "cell_type")
-    labels = (proportions[name].to_numpy().tolist() for name in proportions.dims)
-    return next(labels), next(labels), proportions.to_numpy().tolist()
 
 
 def summary_table(summary: "xr.Dataset") -> str:
