@@ -19,7 +19,7 @@ from hylord_dist.errors import InputError
 from hylord_dist.formats.export import bed_lines
 from hylord_dist.kernels.keys import contig_of, position_of
 from hylord_dist.kernels.values import Values
-from hylord_dist.report.table import delimited, proportion_table
+from hylord_dist.report.table import Proportions, delimited, proportion_table
 from hylord_dist.simulate import Cohort, simulate
 from hylord_dist.store.folder import folder_at, is_remote
 
@@ -100,7 +100,7 @@ def _example_files(
         "samples.tsv": delimited(sheet).encode(),
         "reference.bed": bed_lines(cohort.keys[covered], cohort.contigs, levels),
         "cell_types.txt": delimited(zip(CELL_TYPES)).encode(),
-        "truth.tsv": proportion_table(truth.to_dataset(name="proportion")).encode(),
+        "truth.tsv": proportion_table(Proportions.of(truth.to_dataset(name="proportion"))).encode(),
         "expression.tsv": _expression(cohort.samples, cohort.proportions, rng),
     }
 

@@ -112,6 +112,7 @@ def complete(
       hylord-dist complete expression.tsv --markers markers.tsv -o result.zarr
       hylord-dist complete expression.tsv --cell-types 3 --method clusdec --clusters 10
     """
+    from hylord_dist.api.answer import Answer
     from hylord_dist.api.expression_result import (
         profile_rows,
         save_rows,
@@ -141,4 +142,4 @@ def complete(
     for rows, table in tables.items():
         if table:
             save_rows(rows(result), table)
-    deliver(result, output, force=force, wait=wait)
+    deliver(Answer.of(result), output, force=force, wait=wait)
