@@ -1,82 +1,41 @@
-"""Solves the default estimator from its moments, for many samples at once.
-
-The unknowns are an amount for each cell type, an offset for each mark, an amount of no known cell
-type, and the share of the reference's extra scatter that is noise. docs/methods.md derives it.
-"""
+"""Solves the default estimator's equations by generalised least squares. See docs/methods.md."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hylord_dist.kernels.instruments import (
-    EXTRA_TILT,
-    HYDROXY_MARK,
-    KNOWN_TILT,
-    LEVEL_COLUMNS,
-    MEAN,
-    OTHER_MARK,
-    STRIPES,
-    TYPICAL,
-)
+from hylord_dist.kernels.equations import TINY, Equations, diagonal, times
+from hylord_dist.kernels.instruments import LEVEL_COLUMNS, SIZE
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.moments import (
-    COUNT,
-    SAMPLING,
-    SQUARES,
-    UNCUT,
-    UNITS,
-    WHOLE_SQUARES,
-    Guess,
-    Moments,
-)
+from hylord_dist.kernels.moments import UNCUT, UNITS, Guess
 
-# Standard deviations before the data are seen.
+# Standard deviations before the data are seen: of a share, and of the noise between its bounds.
 SHARE_PRIOR = 0.5
-OFFSET_PRIOR = 0.03
-SCALE_PRIOR = 0.05
-STRANGER_PRIOR = 0.1
-# Shifts and strangers are fitted only as far as they lower chi-square by more than this.
-SHIFT_EVIDENCE = 6.0
-STRANGER_EVIDENCE = 6.0
+NOISE_PRIOR = 0.35
+# Kinds of platform shift: the chance of each, and the standard deviations of its scale and offset.
+SHIFTS = np.array([[0.5, 3e-4, 3e-4], [0.2, 3e-4, 0.02], [0.28, 0.08, 0.04], [0.02, 0.5, 0.1]])
+# Scatter is a trimmed mean, so noise with heavy tails can exceed it.
+MAX_NOISE_SHARE = 2.0
+SPREAD_FLOOR = 1.0
 
-# How wrong a correction for noise may be, as a share of itself.
-CONTRAST_ERROR = 0.05
-PLAIN_ERROR = 0.01
-EXTRA_ERROR = 0.25
-# The part of unexplained noise, in standard deviations, that does not average out over sites.
-SHARED_ERROR = 0.15
-MAX_NOISE_SHARE = 1.2
-LEAST_VARIANCE = 1e-10
+# How wrong a correction may be, as a share of itself: for known noise in the contrasts and in the
+# profiles, and for extra noise in any one type and in the contrasts.
+CONTRAST_ERROR, PLAIN_ERROR, EXTRA_ERROR, TAIL_ERROR = 0.05, 0.01, 0.2, 0.15
+# The last of those grows by this multiple of the share of the contrasts that is extra noise.
+TAIL_GROWTH = 5.0
+# Unexplained noise does not all average out. These multiples of its standard deviation stay: in a
+# type's markers, in the trend with a site's mean level, and in the scale that markers suggest.
+MARKER_BIAS, LEVEL_BIAS, SCALE_BIAS = 0.05, 0.3, 3.0
+
+LEAST_VARIANCE = 1e-8
+LEAST_SCALE = 0.2
 
 
 class Problem(NamedTuple):
-    """Minimise ½ xᵀ gram x − crossᵀx. The first unknowns are amounts, and the last is in [0, 1]."""
+    """For each sample, minimise ½ xᵀ gram x − crossᵀx."""
 
     gram: Floats
     cross: Floats
-
-
-class Residual(NamedTuple):
-    """Weighted sums of squares over plain sites: what is seen, and what each source explains."""
-
-    seen: Floats
-    robust: Floats
-    bulk: Floats
-    known: Floats
-    extra: Floats
-    freedom: Floats
-
-
-def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[..., None])[..., 0]
-
-
-def _outer(vectors: Floats) -> Floats:
-    return vectors[..., :, None] * vectors[..., None, :]
-
-
-def _diagonal(matrices: Floats) -> Floats:
-    return np.einsum("...ii->...i", matrices)
 
 
 def _solve(matrices: Floats, vectors: Floats) -> Floats:
@@ -84,203 +43,171 @@ def _solve(matrices: Floats, vectors: Floats) -> Floats:
 
 
 class Fit:
-    """The moment equations of some samples: `target − slopes · x` has mean zero at the truth."""
+    """The solution `x`, with no bounds on the amounts. Its last entry is noise share / ceiling."""
 
-    def __init__(self, moments: Moments, guess: Guess, rounds: int = 3) -> None:
-        self.moments, self.guess = moments, guess
-        samples, count = moments.features.shape[:2]
-        self.count = count
-        self.mapping = np.eye(count + LEVEL_COLUMNS, count + LEVEL_COLUMNS)
-        # From (amounts, offset, offset, stranger, noise share) to the design's coefficients.
-        self.mapping[count:] = np.roll(self.mapping[count:], 1, axis=0)
-        self.mapping[count + MEAN] = [1] * count + [0, 0, 1, 0]
-        self._assemble()
-
-        self.x = np.zeros((samples, count + LEVEL_COLUMNS))
-        self.x[:, :count] = 1 / count
-        self.x[:, :-1] += _times(
-            np.linalg.pinv(self.mapping[:, :-1]), guess.coefficients - self.x @ self.mapping.T
-        )
-        self.noise_share = np.zeros(samples)
-        self._linearise(first=True)
+    def __init__(self, equations: Equations, rounds: int) -> None:
+        self.equations, self.count = equations, equations.count
+        # The scale, and each offset at a level that is usual for its mark.
+        usual = np.array([[1, 0, 0], [0.5, 1, 0], [0.1, 0, 1]])
+        self.shifts, self.no_shift = usual @ equations.mapping[self.count :], usual[:, 0]
+        self.x = equations.start()
+        self.noise_share = np.full(len(self.x), 0.5)
+        loose = np.full(len(self.x), SHARE_PRIOR**2)
         for _ in range(rounds):
-            self._step()
-            self._linearise(first=False)
-        self._step()
-
-    def _assemble(self) -> None:
-        """Instruments are the contrasts, then the centred profiles, the mean and the marks."""
-        moments, count = self.moments, self.count
-        width, plain = count + LEVEL_COLUMNS, count + TYPICAL
-        cuts = np.cumsum([width, count, count, count])
-        products, squares, known, extra, sizes = np.split(moments.features.sum(axis=2), cuts, -1)
-        shared = moments.features[:, :, 0, :plain]
-        gram = moments.gram[:, :plain]
-        self.products = np.concatenate([products, gram[:, :, :width]], axis=1)
-        self.overlap = np.block([[squares, shared], [shared.mT, gram[:, :, :plain]]])
-
-        slopes = np.zeros((plain, count))
-        slopes[:count], slopes[count + MEAN] = np.eye(count) - 1 / count, 1 / count
-        variances = moments.noise[:, None, :count], moments.noise[:, None, count:]
-        tilts = gram[:, :, count + KNOWN_TILT, None], gram[:, :, count + EXTRA_TILT, None]
-        self.known, self.extra = (
-            np.concatenate([part, slopes * variance + tilt], axis=1)
-            for part, variance, tilt in zip((known, extra), variances, tilts, strict=True)
-        )
-        self.stripe_scores = np.concatenate(
-            [moments.contrast_scores[:, :, 0], moments.plain_scores[:, :, :plain]], axis=2
-        )
-        self.scores = self.stripe_scores.sum(axis=1)
-        self.weight = (
-            gram[:, count + OTHER_MARK, count + OTHER_MARK]
-            + gram[:, count + HYDROXY_MARK, count + HYDROXY_MARK]
-        )
-        plain_sizes = np.sqrt(self.weight[:, None] * _diagonal(gram[:, :, :plain]))
-        self.sizes = np.concatenate([sizes[:, :, 0], plain_sizes], axis=1)
+            self._judge_noise()
+            self._linearise()
+            likely_shift, possible_shift = self._shift_variances(loose)
+            # Shares are drawn together as far as their spread is noise, after James and Stein.
+            spread = np.var(self.amounts.clip(0, 1), axis=1, ddof=1)
+            self._step(self._with_priors(spread.clip(SPREAD_FLOOR / self.count**2), likely_shift))
+        self.covariance = np.linalg.inv(self._with_priors(loose, possible_shift).gram)
 
     @property
     def amounts(self) -> Floats:
         return self.x[:, : self.count]
 
-    def residual(self, x: Floats) -> Residual:
-        moments, count = self.moments, self.count
-        width = count + LEVEL_COLUMNS
-        change = x @ self.mapping.T - self.guess.coefficients
-        scores = moments.plain_scores.sum(axis=1)[:, :width]
-        gain = (change * (2 * scores - _times(moments.gram[:, :width, :width], change))).sum(axis=1)
-        squares = x[:, :count].clip(0, 1) ** 2
-        freedom = np.maximum(moments.totals[:, COUNT] - count, 1)
-        inflation = np.maximum(moments.totals[:, COUNT], 1) / freedom
-        return Residual(
-            seen=(moments.totals[:, WHOLE_SQUARES] - gain).clip(0) * inflation,
-            robust=(moments.totals[:, SQUARES] - gain).clip(0) * inflation,
-            bulk=moments.totals[:, SAMPLING],
-            known=(squares * moments.noise[:, :count]).sum(axis=1).clip(0),
-            extra=(squares * moments.noise[:, count:]).sum(axis=1),
-            freedom=freedom,
-        )
+    @property
+    def scale(self) -> Floats:
+        return self.amounts.sum(axis=1)
 
-    def _linearise(self, first: bool) -> None:
-        """Weigh the equations and bound the corrections, at the present estimate."""
-        count, sites = self.count, self.moments.totals[:, COUNT]
-        self.left = left = self.residual(self.x)
-        margin = 2 * np.sqrt(3 / left.freedom) * left.seen
-        # Never correct for more noise than the residual shows.
-        trust = np.minimum((left.seen + margin) / (left.known + 1e-300), 1)
-        beyond = left.seen - left.bulk - left.known
-        self.ceiling = np.clip((beyond + margin) / (left.extra + 1e-300), 0, MAX_NOISE_SHARE)
-        noise_share = np.minimum(self.noise_share, self.ceiling)
-        unexplained = left.robust - left.bulk - left.known - noise_share * left.extra - margin
+    def _judge_noise(self) -> None:
+        """Split the residual among its sources. Never correct for more noise than it shows."""
+        equations, sites = self.equations, self.equations.sites
+        left = equations.residual(self.x)
+        most = left.seen + left.margin
+        self.trust = np.where(sites > self.count, np.minimum(most / (left.known + TINY), 1), 1)
+        room = (most - left.bulk - left.known) / (left.extra + TINY)
+        self.ceiling = room.clip(0, MAX_NOISE_SHARE)
+        self.noise_share = np.minimum(self.noise_share, self.ceiling)
+        squares = left.without_outliers
+        beyond = (squares - left.margin - left.explained(self.noise_share)).clip(0)
+        self.unexplained = beyond / equations.weight
+        self.unexplained_share = beyond / (squares + TINY)
         # A few sites can look less noisy than their depths allow.
-        squares = np.maximum(left.robust, np.minimum(left.bulk, left.robust + 4 * margin))
-        self.variance = np.where(sites > count, squares / np.maximum(sites, 1), 1) + LEAST_VARIANCE
+        squares = np.maximum(squares, np.minimum(left.bulk, squares + 4 * left.margin))
+        self.variance = np.where(sites > self.count, squares / sites.clip(1), 1) + LEAST_VARIANCE
 
-        amounts = self.amounts.clip(0, 1)
-        known = trust[:, None, None] * self.known
-        self.slopes = self.products @ self.mapping
-        self.slopes[:, :, :count] -= known + noise_share[:, None, None] * self.extra
-        by_noise = _times(self.extra, amounts)
-        self.slopes[:, :, -1] = -by_noise * self.ceiling[:, None]
-        self.target = self.scores + _times(self.products, self.guess.coefficients)
-        self.target -= by_noise * noise_share[:, None]
+    def _linearise(self) -> None:
+        """Weigh the equations by their errors, about the present estimate."""
+        equations, count, amounts = self.equations, self.count, self.amounts.clip(0, 1)
+        known = self.trust[:, None, None] * equations.known
+        extra = self.noise_share[:, None, None] * equations.extra
+        slopes = equations.products @ equations.mapping
+        slopes[:, :, :count] -= known + extra
+        slopes[:, :, -1] = -times(equations.extra, amounts) * self.ceiling[:, None]
+        target = equations.scores + times(equations.products, equations.guess.coefficients)
+        target -= times(extra, amounts)
 
-        self.sampling = self.variance[:, None, None] * self.overlap
-        errors = self.sampling.copy()
-        diagonal = _diagonal(errors)
-        diagonal += 1e-3 * diagonal + 1e-6 * self.variance[:, None]
-        diagonal += (SHARED_ERROR * self.sizes) ** 2 * (
-            unexplained.clip(0) / (self.weight + 1e-300)
-        )[:, None]
-        doubtful = self.ceiling / 2 if first else noise_share
-        for rows, error in ((slice(count), CONTRAST_ERROR), (slice(count, None), PLAIN_ERROR)):
-            wrong = (
-                error * known[:, rows] + EXTRA_ERROR * doubtful[:, None, None] * self.extra[:, rows]
-            )
-            wrong *= amounts[:, None]
-            errors[:, rows, rows] += wrong @ wrong.mT + _outer(wrong.sum(axis=2)) * (
-                rows.stop is not None
-            )
-        self.weighted = np.linalg.solve(errors, self.slopes).mT
-        self.data = Problem(self.weighted @ self.slopes, _times(self.weighted, self.target))
+        errors = self.variance[:, None, None] * equations.overlap
+        # Contrasts can nearly repeat the profiles, and a mark or a type's contrasts can be absent.
+        own = diagonal(errors)
+        own += 1e-3 * own + 1e-6 * self.variance[:, None]
+        level_bias = (LEVEL_BIAS * self.unexplained_share) ** 2 * self.unexplained
+        own[:, -LEVEL_COLUMNS] += level_bias * equations.weight * equations.between
+        known, extra = known * amounts[:, None], extra * amounts[:, None]
+        errors += EXTRA_ERROR**2 * extra @ extra.mT
+        errors[:, count:, count:] += PLAIN_ERROR**2 * known[:, count:] @ known[:, count:].mT
+        # The contrasts' corrections may be wrong for each type, and for all together.
+        wrong = (CONTRAST_ERROR * known + TAIL_ERROR * extra)[:, :count]
+        errors[:, :count, :count] += wrong @ (np.eye(count) + 1) @ wrong.mT
 
-    def _problem(self, share: Floats, shift: Floats, stranger: Floats) -> Problem:
-        """The data with priors. Each argument scales the variance of a prior."""
+        self.weighted = np.linalg.solve(errors, slopes).mT
+        self.data = Problem(self.weighted @ slopes, times(self.weighted, target))
+
+    def _with_priors(self, share_variance: Floats, shift_variance: Floats) -> Problem:
         count = self.count
-        gram, cross = self.data.gram.copy(), self.data.cross.copy()
-        gram[:, :count, :count] += (np.eye(count) - 1 / count) / (share * SHARE_PRIOR**2)[
-            :, None, None
-        ]
-        scale = self.mapping[count + MEAN]
-        gram += _outer(scale) / (shift * SCALE_PRIOR**2)[:, None, None]
-        cross += scale / (shift * SCALE_PRIOR**2)[:, None]
-        diagonal = _diagonal(gram)
-        diagonal[:, count : count + 2] += 1 / (shift * OFFSET_PRIOR**2)[:, None]
-        diagonal[:, -2] += 1 / (stranger * STRANGER_PRIOR**2)
-        # Evenly spread over [0, 1], nearly.
-        diagonal[:, -1] += 8
-        cross[:, -1] += 4
-        return Problem(gram, cross)
+        precision = self.shifts.T / shift_variance[..., None, :]
+        gram = self.data.gram + precision @ self.shifts
+        gram[:, :count, :count] += (np.eye(count) - 1 / count) / share_variance[:, None, None]
+        gram[:, -1, -1] += 1 / NOISE_PRIOR**2
+        return Problem(gram, self.data.cross + precision @ self.no_shift)
 
-    def _step(self) -> None:
-        ones = np.ones(len(self.x))
-        self.open = self._problem(ones, ones, ones)
-        self.x = _solve(*self.open)
+    def _shift_variances(self, share_variance: Floats) -> tuple[Floats, Floats]:
+        """Priors for the shift, for the estimate and for its error, from each kind's evidence.
+
+        A free shift costs precision, so it is fitted only as far as the data ask for one.
+        """
+        kinds = SHIFTS[:, [1, 2, 2]] ** 2
+        widest = self._with_priors(share_variance, kinds[-1])
+        response = np.linalg.solve(widest.gram, self.shifts.T[None]).mT
+        shift = (times(response, widest.cross) - self.no_shift)[:, None]
+        spread = response @ self.shifts.T
+        # Where every site is a marker, the scale rests on small differences among the markers.
+        markers = (self.equations.within / (self.equations.between + TINY)).clip(0, 1)
+        bias = (SCALE_BIAS * markers * self.unexplained_share) ** 2 * self.unexplained
+        spread[:, 0, 0] += bias.clip(max=0.1**2)
+
+        tightening = (1 / kinds - 1 / kinds[-1])[:, :, None] * np.eye(LEVEL_COLUMNS)
+        widened = np.eye(LEVEL_COLUMNS) + tightening @ spread[:, None]
+        misfit = (shift * _solve(widened, times(tightening, shift))).sum(axis=2)
+        evidence = -(misfit + np.linalg.slogdet(widened)[1] + np.log(kinds).sum(axis=1)) / 2
+        chances = SHIFTS[:, 0] * np.exp(evidence - evidence.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        # Platforms that disagree site by site may be offset by as much.
+        offsets = self.unexplained[:, None] * [0, 1, 1]
+        return np.exp(chances @ np.log(kinds)) + offsets, chances @ kinds + offsets
+
+    def _step(self, problem: Problem) -> None:
+        """Solve, holding the noise share at any bound that it would cross."""
+        self.problem = gram, cross = problem
+        free = _solve(gram, cross)[:, -1]
+        hold = np.where(free == free.clip(0, 1), 0, 1e8 * gram[:, -1, -1])
+        gram[:, -1, -1] += hold
+        cross[:, -1] += hold * free.clip(0, 1)
+        self.x = _solve(gram, cross)
         self.noise_share = self.x[:, -1].clip(0, 1) * self.ceiling
 
-    def _share_covariance(self, covariance: Floats) -> Floats:
-        """The variance of each share, from the covariance of the unknowns."""
-        slopes = self._share_slopes()
-        return _diagonal(slopes @ covariance[:, : self.count, : self.count] @ slopes.mT)
-
-    def _share_slopes(self) -> Floats:
-        total = np.maximum(self.amounts.sum(axis=1), 1e-3)[:, None, None]
-        return (np.eye(self.count) - (self.amounts[:, :, None] / total).clip(0, 1)) / total
+    def simplex_problem(self) -> Problem:
+        """The problem in the shares alone, with the best scale, offsets and noise for each."""
+        count, amounts = self.count, self.amounts.clip(1e-9)
+        unknowns = np.zeros((len(amounts), count + LEVEL_COLUMNS, count + LEVEL_COLUMNS + 1))
+        unknowns[:, :count, :count] = np.eye(count) * self.scale.clip(LEAST_SCALE)[:, None, None]
+        unknowns[:, :count, count] = amounts / amounts.sum(axis=1, keepdims=True)
+        unknowns[:, count:, count + 1 :] = np.eye(LEVEL_COLUMNS)
+        gram = unknowns.mT @ self.problem.gram @ unknowns
+        cross = times(unknowns.mT, self.problem.cross)
+        best = np.linalg.solve(gram[:, count:, count:], gram[:, count:, :count]).mT
+        reduced = gram[:, :count, :count] - best @ gram[:, count:, :count]
+        return Problem((reduced + reduced.mT) / 2, cross[:, :count] - times(best, cross[:, count:]))
 
     def next_guess(self) -> Guess:
-        left, count = self.residual(self.x), self.count
-        purity = (self.amounts.clip(0, 1) ** 2).sum(axis=1).clip(max=1)
-        units = self.moments.totals[:, UNITS]
-        excess = (left.robust - left.bulk - left.known).clip(0) / (units + 1e-300) + 1e-7
-        doubt = _diagonal(np.linalg.inv(self.open.gram))[:, :count].max(axis=1)
-        enough = self.moments.totals[:, COUNT] > 3 * count
+        equations = self.equations
+        left, units = equations.residual(self.x), equations.moments.totals[:, UNITS] + TINY
+        excess = (left.without_outliers - left.explained(self.noise_share)).clip(0) / units
+        enough = equations.sites > 3 * self.count
         return Guess(
-            self.x @ self.mapping.T,
-            np.where(enough, excess, self.guess.excess),
-            purity,
-            np.where(enough, doubt, np.inf),
+            coefficients=self.x @ equations.mapping.T,
+            noise=self.noise_share * left.extra / units,
+            excess=np.where(enough, excess + 1e-7, equations.guess.excess),
+            purity=(self.amounts.clip(0, 1) ** 2).sum(axis=1).clip(max=1),
+            doubt=np.where(enough, diagonal(self.covariance)[:, : self.count].max(axis=1), np.inf),
         )
-
-    def final(self) -> Problem:
-        """The problem with priors as tight as the data allow, which spares needless unknowns."""
-        count, x = self.count, self.x
-        covariance = np.linalg.inv(self.open.gram)
-
-        def needed(directions: Floats, expected: Floats, evidence: float) -> Floats:
-            offset = x @ directions.T - expected
-            chi_square = (offset * _solve(directions @ covariance @ directions.T, offset)).sum(
-                axis=1
-            )
-            return np.clip(1 - evidence / (chi_square + 1e-300), 0, 1) ** 2 + 1e-4
-
-        shift = needed(self.mapping[count : count + TYPICAL], np.array([1.0, 0, 0]), SHIFT_EVIDENCE)
-        stranger = needed(self.mapping[-1:], np.zeros(1), STRANGER_EVIDENCE)
-        # Shares are drawn together by as much as their spread is noise (James and Stein).
-        spread = np.var(self.amounts.clip(0, 1), axis=1, ddof=1)
-        share = np.maximum(spread, 1 / count**2) / SHARE_PRIOR**2
-        return self._problem(share, shift, stranger)
 
     def standard_errors(self) -> Floats:
         """Of the shares: the model's, raised where stripes of the genome disagree by more."""
-        moments, count = self.moments, self.count
-        covariance = np.linalg.inv(self.open.gram)
-        influence = self._share_slopes() @ (covariance @ self.weighted)[:, :count]
-        plain_weight = np.repeat(moments.plain_scores[:, :, -1:], count + TYPICAL, axis=2)
-        information = np.concatenate([moments.contrast_scores[:, :, 1], plain_weight], axis=2)
-        portions = information / (information.sum(axis=1, keepdims=True) + 1e-300)
-        departures = self.stripe_scores - portions * self.scores[:, None]
-        seen = ((departures @ influence.mT) ** 2).sum(axis=1) * STRIPES / (STRIPES - 1)
-        expected = _diagonal(influence @ self.sampling @ influence.mT)
-        variance = self._share_covariance(covariance) + (seen - expected).clip(0)
+        equations, count = self.equations, self.count
+        scale = self.scale.clip(1e-3)[:, None, None]
+        to_shares = (np.eye(count) - (self.amounts[:, :, None] / scale).clip(0, 1)) / scale
+        variance = diagonal(to_shares @ self.covariance[:, :count, :count] @ to_shares.mT)
+        influence = to_shares @ (self.covariance @ self.weighted)[:, :count]
+        expected = self.variance[:, None] * diagonal(influence @ equations.overlap @ influence.mT)
+        variance = variance + (equations.stripe_variance(influence) - expected).clip(0)
         # Sites whose weight was cut say less about the slope than their weight suggests.
-        uncut = (moments.totals[:, UNCUT] + 1e-300) / (self.weight + 1e-300)
-        return np.sqrt(variance) / np.maximum(uncut, 0.5)[:, None]
+        variance /= (equations.moments.totals[:, UNCUT] / equations.weight).clip(0.5, 1)[
+            :, None
+        ] ** 2
+
+        extra = self.noise_share[:, None, None] * equations.extra[:, :count]
+        contrasts = diagonal(equations.products[:, :count, :count]).clip(0) + TINY
+        noisy = (diagonal(extra).sum(axis=1) / contrasts.sum(axis=1)).clip(0, 1)
+        correction = times(influence[:, :, :count], times(extra, self.amounts.clip(0, 1)))
+        variance += (TAIL_GROWTH * noisy[:, None] * correction) ** 2
+        leverage = (equations.features[:, :, SIZE] / contrasts).clip(max=20)
+        return np.sqrt(variance + MARKER_BIAS**2 * self.unexplained[:, None] * leverage**2)
+
+    def shortfall(self) -> tuple[Floats, Floats]:
+        """The share that no cell type's private markers account for, and its standard error."""
+        amount, error = self.equations.shortfall(
+            self.x, self.trust, self.noise_share, self.variance
+        )
+        return amount / self.scale.clip(LEAST_SCALE), error / self.scale.clip(LEAST_SCALE)

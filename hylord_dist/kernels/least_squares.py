@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 # Column products are formed this many bytes at a time, to stay in the processor's cache.
 PRODUCT_BYTES = 1 << 20
-SLAB_CELLS = 1 << 17
+SLAB_SITES = 6000
 # A contrast of cell types with less than this share of the mean variance is rounding error.
 SINGULAR = 1e-6
 
@@ -56,12 +56,13 @@ def weighted_grams(weights: NDArray, columns: NDArray) -> Floats:
         for gram, weight in zip(grams, weights, strict=True):
             gram += (columns * weight) @ columns.T
         return grams
+    columns = np.ascontiguousarray(columns)
     first, second = np.triu_indices(count)
     width = max(PRODUCT_BYTES // (len(first) * columns.itemsize), 256)
     products = np.empty((len(first), width), columns.dtype)
     packed = np.zeros((len(weights), len(first)))
     for start in range(0, sites, width):
-        filled = _fill_products(np.ascontiguousarray(columns), start, products)
+        filled = _fill_products(columns, start, products)
         packed += weights[:, start : start + filled] @ products[:, :filled].T
     grams[:, first, second] = grams[:, second, first] = packed
     return grams
@@ -81,46 +82,56 @@ def _fill_products(columns: NDArray, start: int, products: NDArray) -> int:
     return filled
 
 
-def centred_profiles(reference: Values) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """Levels less their site's mean, that mean, and whether every cell type covers the site.
-
-    Proportions sum to one, so centring changes no answer, and it conditions the problem well.
-    """
-    levels = reference.levels().astype(np.float64)
-    complete = ~np.isnan(levels).any(axis=0)
-    levels[:, ~complete] = 0
-    mean = levels.mean(axis=0)
-    levels -= mean
-    return levels, mean, complete
-
-
-def add_squares(sums: Squares, reference: Values, bulk: Values) -> None:
+def add_squares(sums: Squares, reference: Values, bulk: Values) -> tuple[Floats, int]:
+    """Add the sites that every cell type covers. Return their own products and their number."""
     samples, sites = bulk.signal.shape
-    width = min(max(SLAB_CELLS // samples, 256), 8192)
-    for start in range(0, sites, width):
-        slab = slice(start, start + width)
-        centred, mean, complete = centred_profiles(reference.at(slab))
-        covered, target = np.empty((2, samples, len(mean)))
+    count = len(reference.signal)
+    whole_gram, whole_sites = np.zeros((count, count)), 0
+    for start in range(0, sites, SLAB_SITES):
+        levels = reference.at(slice(start, start + SLAB_SITES)).levels()
+        centred, mean = np.empty(levels.shape[::-1]), np.empty(levels.shape[1])
+        _centre(np.ascontiguousarray(levels), centred, mean)
+        complete, gram = ~np.isnan(mean), centred.T @ centred
+        whole_gram += gram
+        whole_sites += int(np.count_nonzero(complete))
+
+        missing, target = np.empty((samples, len(mean)), np.bool_), np.empty((samples, len(mean)))
         totals = np.zeros((4, samples))
-        _cover(bulk.signal, bulk.depth, start, mean, complete, covered, target, totals)
-        cross = target @ centred.T
-        sums.gram[:, :-1, :-1] += weighted_grams(covered, centred)
+        _cover(bulk.signal, bulk.depth, start, mean, missing, target, totals)
+        cross = target @ centred
         sums.gram[:, :-1, -1] += cross
         sums.gram[:, -1, :-1] += cross
         sums.gram[:, -1, -1] += totals[0]
         sums.sites += totals[1]
         sums.depth += totals[2]
         sums.sampling += totals[3]
+        # Add up the sample's sites, or take its gaps from the whole, whichever are fewer.
+        for own, gaps, covered in zip(sums.gram[:, :-1, :-1], missing, totals[1], strict=True):
+            few_gaps = 2 * covered > len(mean)
+            rows = centred.compress(gaps if few_gaps else ~gaps, axis=0)
+            own += gram - rows.T @ rows if few_gaps else rows.T @ rows
+    return whole_gram, whole_sites
+
+
+@njit(cache=True, nogil=True)
+def _centre(levels: NDArray[np.float32], centred: Floats, mean: Floats) -> None:
+    """Shares sum to one, so centring a site changes no answer, and it helps conditioning."""
+    for i in range(len(mean)):
+        total = 0.0
+        for k in range(len(levels)):
+            total += levels[k, i]
+        mean[i] = centre = total / len(levels)
+        for k in range(len(levels)):
+            centred[i, k] = levels[k, i] - centre if centre == centre else 0.0
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
 def _cover(
     signal: NDArray,
-    depth: NDArray | None,
+    depth: NDArray[np.uint32] | None,
     start: int,
     mean: Floats,
-    complete: NDArray[np.bool_],
-    covered: Floats,
+    missing: NDArray[np.bool_],
     target: Floats,
     totals: Floats,
 ) -> None:
@@ -131,14 +142,17 @@ def _cover(
         squares = sites = reads = sampling = 0.0
         for i in range(len(mean)):
             count = 1.0 if depth is None else float(depths[i])
-            level = signals[i] / count
-            present = complete[i] & (count > 0) & (level == level)
-            covered[s, i] = present
-            target[s, i] = offset = level - mean[i] if present else 0.0
+            inverse = 1 / count
+            level = signals[i] * inverse
+            offset = level - mean[i]
+            present = (count > 0) & (offset == offset)
+            missing[s, i] = not present
+            target[s, i] = offset = offset if present else 0.0
             squares += offset * offset
             sites += 1.0 if present else 0.0
             reads += count if present else 0.0
-            sampling += level * (1 - level) / max(count - 1, 1.0) if present else 0.0
+            # The site's mean stands in for the sample's level, which one read cannot estimate.
+            sampling += mean[i] * (1 - mean[i]) * inverse if present else 0.0
         totals[0, s], totals[1, s], totals[2, s], totals[3, s] = squares, sites, reads, sampling
 
 

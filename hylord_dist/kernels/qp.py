@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 TOLERANCE = 1e-12
-POLISH_ROUNDS = 4
+POLISH_ROUNDS = 8
 
 
 class Solution(NamedTuple):
@@ -58,7 +58,7 @@ def solve_qp(
         _settings(),
     ).solve()
     solution = Solution(np.array(result.x), str(result.status))
-    if solution.solved:
+    if np.isfinite(solution.x).all() and "Infeasible" not in solution.status:
         binding = np.array(result.z) > np.array(result.s)
         binding[: len(equalities)] = True
         exact = _polish(gram, cross, constraints, targets, binding, len(equalities))

@@ -7,58 +7,29 @@ from typing import Any
 import dask
 import numpy as np
 from dask.delayed import Delayed
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from hylord_dist.engine.align import Alignment, align
 from hylord_dist.engine.compute import one_blas_thread
 from hylord_dist.engine.reduce import map_tiles, sum_tiles
 from hylord_dist.engine.tiles import Block, Tile
 from hylord_dist.errors import InputError
-from hylord_dist.kernels.answers import Answers, corrected_answers, plain_answers
+from hylord_dist.kernels.answers import VARIABLES, Answers, corrected_answers, plain_answers
 from hylord_dist.kernels.corrected import Fit
-from hylord_dist.kernels.instruments import (
-    STRIPES,
-    Design,
-    Scheme,
-    Singles,
-    design,
-    extra_scatter,
-    profiles_of,
-)
-from hylord_dist.kernels.least_squares import (
-    Floats,
-    Squares,
-    Sums,
-    add_squares,
-    centred_profiles,
-    tangled_types,
-)
+from hylord_dist.kernels.equations import Equations
+from hylord_dist.kernels.instruments import STRIPES, Design, Scheme, design
+from hylord_dist.kernels.least_squares import Floats, Squares, Sums, add_squares, tangled_types
 from hylord_dist.kernels.moments import Guess, Moments, add_moments
+from hylord_dist.kernels.noise import Singles, extra_scatter, profiles_of
 from hylord_dist.kernels.values import Values, join_sites
 
 METHODS = ("corrected", "hylord")
-
-# For each variable of a result, its type and whether it has a cell type axis.
-VARIABLES: dict[str, tuple[DTypeLike, bool]] = {
-    "proportion": (np.float64, True),
-    "lower": (np.float64, True),
-    "upper": (np.float64, True),
-    "status": (object, False),
-    "flag": (object, False),
-    "sites_used": (np.int64, False),
-    "mean_depth": (np.float64, False),
-    "residual_ratio": (np.float64, False),
-    "residual_sd": (np.float64, False),
-    "unexplained": (np.float64, False),
-    "scale": (np.float64, False),
-    "solver_status": (object, False),
-}
 
 MAX_BATCH = 256
 BATCH_BYTES = 48 << 20
 KEPT_DESIGN_BYTES = 64 << 20
 READ_CELLS = 1 << 23
-SLAB_ENTRIES = 3 << 16
+SLAB_ENTRIES = 200_000
 GROUP = 32
 
 # The pilot has about this many sites, in short runs spread over two stretches of the reference.
@@ -81,11 +52,26 @@ class Plan:
 
 @dataclass
 class Tally(Sums):
-    """A batch's sums, and the reference's own unweighted products over `sites` sites."""
+    """A batch's sums, and the unweighted products of the reference's centred profiles.
+
+    `gram` and `noise` are sums over a fair sample of `sites` sites, and `markers` over the rest.
+    """
 
     sums: Any
-    reference_gram: Floats
+    gram: Floats
+    markers: Floats
+    noise: Floats
     sites: Floats
+
+    @classmethod
+    def zeros(cls, kind: type[Squares | Moments], samples: slice, cell_types: int) -> "Tally":
+        sums = kind.zeros(samples.stop - samples.start, cell_types)
+        return cls(sums, *np.zeros((2, cell_types, cell_types)), np.zeros(cell_types), np.zeros(()))
+
+    def separation(self) -> Floats:
+        """The root mean square difference of each pair of types, less known noise."""
+        own = np.diag(self.gram) - self.noise
+        return np.sqrt((own + own[:, None] - 2 * self.gram).clip(0) / self.sites.clip(1))
 
 
 @dataclass(frozen=True)
@@ -103,7 +89,10 @@ def estimate(
     reference_depth: float | None = None,
     samples: range | None = None,
 ) -> list[tuple[slice, Delayed]]:
-    """For each batch of consecutive samples, a task that gives their `VARIABLES`."""
+    """For each batch of consecutive samples, a task that gives their `VARIABLES`.
+
+    It also gives the reference's `separation`, shaped (cell type, cell type).
+    """
     count, name = len(alignment.cell_types), alignment.reference.name
     if method not in METHODS:
         raise InputError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
@@ -165,18 +154,9 @@ def _groups(tile: Tile) -> Iterator[tuple[slice, Values]]:
 
 
 def _sum_squares(tile: Tile) -> Tally:
-    count = len(tile.reference.signal)
-    tally = Tally(
-        Squares.zeros(tile.samples.stop - tile.samples.start, count),
-        np.zeros((count, count)),
-        np.zeros(()),
-    )
+    tally = Tally.zeros(Squares, tile.samples, len(tile.reference.signal))
     for places, bulk in _groups(tile):
-        add_squares(tally.sums.of(places), tile.reference, bulk)
-    for slab in _slices(0, len(tile.rows), SLAB_ENTRIES // count):
-        centred, _, complete = centred_profiles(tile.reference.at(slab))
-        tally.reference_gram += centred @ centred.T
-        tally.sites += complete.sum()
+        tally.gram, tally.sites[...] = add_squares(tally.sums.of(places), tile.reference, bulk)
     return tally
 
 
@@ -216,7 +196,7 @@ def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
     profiles = profiles_of(join_sites([part.reference for part in parts]), plan.reference_depth)
     marks = np.concatenate([part.marks for part in parts])
     rows = np.concatenate([part.rows for part in parts])
-    sites = design(profiles, scatter, marks, rows, Scheme(1, 1))
+    sites = design(profiles, scatter, marks, rows, Scheme(stripe_run=plan.site_count, plain_step=1))
     guess = Guess.neutral(len(bulk.signal), len(scatter))
     with one_blas_thread():
         for group in _slices(0, len(bulk.signal), 2 * GROUP):
@@ -224,7 +204,7 @@ def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
             for _ in range(2 if plan.bulk_has_depth else 5):
                 moments = Moments.zeros(len(values.signal), len(scatter))
                 add_moments(moments, sites, values, 0, latest)
-                latest = Fit(moments, latest, rounds=1).next_guess()
+                latest = Fit(Equations(moments, latest), rounds=2).next_guess()
             for whole, part in zip(guess, latest, strict=True):
                 whole[group] = part
     return guess
@@ -232,11 +212,11 @@ def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
 
 def _sum_moments(tile: Tile, guess: Guess, scatter: Singles, plan: Plan) -> Tally:
     count = len(scatter)
-    tally = Tally(Moments.zeros(len(guess.excess), count), np.zeros((count, count)), np.zeros(()))
+    tally = Tally.zeros(Moments, tile.samples, count)
     kept: dict[int, Design] = {}
     room = KEPT_DESIGN_BYTES
     for places, bulk in _groups(tile):
-        for slab in _slices(0, len(tile.rows), max(SLAB_ENTRIES // count, 4096)):
+        for slab in _slices(0, len(tile.rows), max(SLAB_ENTRIES // count, 4000)):
             sites = kept.get(slab.start)
             if sites is None:
                 profiles = profiles_of(tile.reference.at(slab), plan.reference_depth)
@@ -245,15 +225,18 @@ def _sum_moments(tile: Tile, guess: Guess, scatter: Singles, plan: Plan) -> Tall
                     kept[slab.start] = sites
             if places.start == 0:
                 centred = sites.columns[:, :count].astype(np.float64)
-                tally.reference_gram += centred.T @ centred
-                tally.sites += len(centred)
+                plain, markers = centred[: len(sites.noise)], centred[len(sites.noise) :]
+                tally.gram += plain.T @ plain
+                tally.markers += markers.T @ markers
+                tally.noise += np.ones(len(plain), np.float32) @ sites.noise[:, :count]
+                tally.sites += len(plain)
             add_moments(tally.sums.of(places), sites, bulk, slab.start, guess.of(places))
     return tally
 
 
 def _check_reference(tally: Tally, plan: Plan) -> None:
     """With few sites anything is tangled, and each sample's status says so."""
-    tangled = tangled_types(tally.reference_gram)
+    tangled = tangled_types(tally.gram + tally.markers)
     if tangled.any() and tally.sites >= 2 * len(tangled):
         names = ", ".join(np.array(plan.cell_types)[tangled])
         raise InputError(
@@ -265,7 +248,8 @@ def _check_reference(tally: Tally, plan: Plan) -> None:
 def _solve_plain(tally: Tally, plan: Plan) -> Answers:
     with one_blas_thread():
         _check_reference(tally, plan)
-        return plain_answers(tally.sums, plan.cell_types, plan.bulk_has_depth)
+        answers = plain_answers(tally.sums, plan.cell_types, plan.bulk_has_depth)
+    return answers | {"separation": tally.separation()}
 
 
 def _solve_corrected(tally: Tally, guess: Guess, plan: Plan) -> Answers:
@@ -277,4 +261,5 @@ def _solve_corrected(tally: Tally, guess: Guess, plan: Plan) -> Answers:
             )
             for group in _slices(0, len(guess.excess), GROUP)
         ]
-    return {name: np.concatenate([part[name] for part in parts]) for name in VARIABLES}
+    answers = {name: np.concatenate([part[name] for part in parts]) for name in VARIABLES}
+    return answers | {"separation": tally.separation()}
