@@ -4,24 +4,21 @@ Each function takes a result or its path, draws on `ax` or on a new figure, and 
 Proportions are plotted as fractions and labelled as percentages.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import PowerNorm
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from hylord_dist.api.report import Result, loaded
 from hylord_dist.errors import InputError
-from hylord_dist.report import colours, grouping, profiles
-from hylord_dist.report.colours import Style, type_styles
-from hylord_dist.report.estimates import Estimates, Floats, estimates_of, truth_for
+from hylord_dist.report import colours, drawing, grouping, profiles
+from hylord_dist.report.colours import type_styles
+from hylord_dist.report.estimates import Estimates, estimates_of, truth_for
 from hylord_dist.report.quality import fit_axes, measures_of
 
 __all__ = [
@@ -29,70 +26,69 @@ __all__ = [
     "cell_types",
     "composition",
     "fit",
+    "heat_map",
     "intervals",
     "learned_profiles",
     "separation",
     "signatures",
 ]
 
-# Names are never read as mathematics or as TeX.
-_VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LONGEST_NAME = 36
-_LEGEND_ROWS = 20
+Found = TypeVar("Found")
+
 _MARKERS = "os^Dv<>"
 
 
 def composition(result: Result, *, by: str | None = None, ax: Axes | None = None) -> Axes:
     """Stacked bars of the samples, grouped by the metadata field `by`."""
     estimates = estimates_of(loaded(result))
-    groups, styles = grouping.groups_of(estimates, by), type_styles(estimates)
-    bars = [bar for group in groups for bar in group.bars]
-    named = len(estimates.samples) <= grouping.MOST_NAMED
-    gap = max(len(bars) / 80, 0.4)
-    x = np.arange(len(bars)) + gap * np.repeat(range(len(groups)), [len(g.bars) for g in groups])
-    ax = ax or _new_axes(min(3 + 0.4 * len(bars), 10) + 1.8 * (1 + len(styles) // _LEGEND_ROWS), 5)
-
-    means = np.array([estimates.proportion[bar].mean(axis=0) for bar in bars])
-    failed = np.isnan(means).any(axis=1)
-    half = 0.44 if named else 0.5
-    floors = np.zeros(len(bars))
+    columns, styles = drawing.Columns(estimates, by), type_styles(estimates)
+    ax = ax or drawing.new_axes(columns.width + drawing.legend_width(len(styles)), 5)
+    half = 0.44 if columns.named else 0.5
+    floors = np.zeros(len(columns.x))
+    drawing.band(
+        ax,
+        columns.x,
+        half,
+        floors,
+        columns.failed * 1.0,
+        color=colours.MUTED,
+        alpha=0.6,
+        linewidth=0,
+    )
+    keys: list[drawing.Key] = []
     for column, style in styles.items():
-        tops = floors + np.where(failed, 0, means[:, column])
-        _band(ax, x, half, floors, tops, **_fill(style))
+        tops = floors + np.where(columns.failed, 0, columns.means[:, column])
+        band = drawing.band(ax, columns.x, half, floors, tops, **drawing.fill(style))
+        keys.insert(0, (band, estimates.cell_types[column]))
         floors = tops
-    keys = [(Patch(**_fill(style)), estimates.cell_types[c]) for c, style in styles.items()][::-1]
-    has_flag = estimates.flagged
-    flagged = np.array([has_flag[bar].any() for bar in bars])
-    _band(ax, x, half, np.zeros(len(x)), failed * 1.0, facecolor=colours.MUTED, alpha=0.35)
-    for chosen, marker, colour, name in (
-        (failed, "x", colours.FAILED, "failed"),
-        (flagged, "^", colours.FLAGGED, "flagged"),
-    ):
-        if chosen.any():
-            keys.append(
-                (ax.scatter(x[chosen], [-0.02] * chosen.sum(), 14, colour, marker=marker), name)
-            )
-    ax.set(xlim=(x[0] - 0.6, x[-1] + 0.6), ylim=(-0.04 * (failed | flagged).any(), 1), xticks=[])
-    _percentages(ax.yaxis, "Proportion")
-    if named:
-        _name_ticks(ax.xaxis, x, [estimates.samples[bar[0]] for bar in bars], rotation=90)
-    elif (pooled := max(map(len, bars))) > 1:
-        ax.set_xlabel(f"Each bar is the mean of up to {pooled:,} neighbouring samples")
-    if by is not None:
-        spans = np.split(x, np.cumsum([len(group.bars) for group in groups])[:-1])
-        titles = [f"{_short(group.name)} ({group.size:,})" for group in groups]
-        crowded = any(len(s) / len(bars) < len(t) / 70 for s, t in zip(spans, titles, strict=True))
-        for span, title in zip(spans, titles, strict=True):
-            ax.text(
-                span.mean(),
-                1.015,
-                title,
-                ha="center",
-                va="bottom",
-                rotation=90 * crowded,
-                **_VERBATIM,
-            )
-    _legend(ax, keys)
+    marks = columns.annotate(ax, marks_at=-0.02)
+    ax.set_ylim(-0.04 if marks else 0, 1)
+    drawing.percentages(ax.yaxis, "Proportion")
+    drawing.legend(ax, keys + marks)
+    return ax
+
+
+def heat_map(result: Result, *, by: str | None = None, ax: Axes | None = None) -> Axes:
+    """The same as `composition` with a named row for each cell type, which suits many types."""
+    estimates = estimates_of(loaded(result))
+    columns, order = drawing.Columns(estimates, by), list(type_styles(estimates))
+    ax = ax or drawing.new_axes(columns.width + 2.5, min(3 + 0.13 * len(order), 30))
+    # A square root lets rare cell types show beside common ones.
+    scale = PowerNorm(0.5, 0, np.nanmax(columns.means, initial=1e-3))
+    for span in columns.spans:
+        edges = np.append(columns.x[span], columns.x[span][-1] + 1) - 0.5
+        rows = np.arange(len(order) + 1) - 0.5
+        mesh = ax.pcolormesh(
+            edges, rows, columns.means[span][:, order].T, cmap=drawing.SHADES, norm=scale
+        )
+    marks = columns.annotate(ax, marks_at=len(order) - 0.1)
+    ax.set_ylim(len(order) + (0.3 if marks else -0.5), -0.5)
+    drawing.name_ticks(ax.yaxis, range(len(order)), [estimates.cell_types[row] for row in order])
+    ax.figure.colorbar(
+        mesh, ax=ax, label="Proportion", format=PercentFormatter(1), shrink=0.6, anchor=(0, 0)
+    )
+    if marks:
+        drawing.legend(ax, marks)
     return ax
 
 
@@ -100,22 +96,24 @@ def cell_types(result: Result, *, by: str | None = None, ax: Axes | None = None)
     """Each cell type's spread in each group: the quartiles, with whiskers to the extremes."""
     estimates = estimates_of(loaded(result))
     groups, styles = grouping.groups_of(estimates, by), type_styles(estimates)
-    ax = ax or _new_axes(8, min(1.2 + len(styles) * (0.16 + 0.12 * len(groups)), 30))
+    ax = ax or drawing.new_axes(8, min(1.2 + len(styles) * (0.16 + 0.12 * len(groups)), 30))
     step, keys = 0.8 / len(groups), []
     for number, group in enumerate(groups):
-        keys.append((Patch(**_fill(colours.style_at(number))), f"{group.name} ({group.size:,})"))
+        keys.append(
+            (Patch(**drawing.fill(colours.style_at(number))), f"{group.name} ({group.size:,})")
+        )
         if not len(group.solved):
             continue
         least, low, median, high, most = group.quartiles[list(styles)].T
         y = np.arange(len(styles)) - 0.4 + (number + 0.5) * step
         style = colours.style_at(number)
         ax.hlines(y, least, most, colours.INK, linewidth=0.8, zorder=1)
-        ax.barh(y, high - low, 0.85 * step, low, zorder=2, **_fill(style))
+        ax.barh(y, high - low, 0.85 * step, low, zorder=2, **drawing.fill(style))
         ax.vlines(median, y - 0.42 * step, y + 0.42 * step, colours.PAPER, linewidth=2.4, zorder=3)
         ax.vlines(median, y - 0.42 * step, y + 0.42 * step, colours.INK, linewidth=1, zorder=4)
-    _name_rows(ax, [estimates.cell_types[column] for column in styles])
+    drawing.name_rows(ax, [estimates.cell_types[column] for column in styles])
     if by is not None:
-        _legend(ax, keys)
+        drawing.legend(ax, keys)
     return ax
 
 
@@ -125,22 +123,22 @@ def intervals(result: Result, sample: str | None = None, *, ax: Axes | None = No
     row = _row_of(estimates, sample)
     styles, shares = type_styles(estimates), estimates.proportion[row]
     order = np.argsort(-shares, stable=True)
-    ax = ax or _new_axes(6.5, 1.3 + 0.26 * len(order))
+    ax = ax or drawing.new_axes(6.5, 1.3 + 0.26 * len(order))
     notes = [estimates.problems[row] or estimates.flags[row]]
     if estimates.solved[row]:
         for place, column in enumerate(order.tolist()):
-            ax.barh(place, shares[column], 0.7, **_fill(styles[column]))
+            ax.barh(place, shares[column], 0.7, **drawing.fill(styles[column]))
         ends = estimates.lower[row, order], estimates.upper[row, order]
         if np.isfinite(ends).any():
             ax.hlines(range(len(order)), *ends, colours.PAPER, linewidth=3.2)
             ax.hlines(range(len(order)), *ends, colours.INK, linewidth=1.2)
         else:
             notes.append("no intervals")
-    _name_rows(ax, [estimates.cell_types[column] for column in order])
+    drawing.name_rows(ax, [estimates.cell_types[column] for column in order])
     title = ": ".join(
-        filter(None, [_short(estimates.samples[row]), ", ".join(filter(None, notes))])
+        filter(None, [drawing.short(estimates.samples[row]), ", ".join(filter(None, notes))])
     )
-    ax.set_title(title, loc="left", wrap=False, **_VERBATIM)
+    ax.set_title(title, loc="left", **drawing.VERBATIM)
     return ax
 
 
@@ -149,16 +147,16 @@ def fit(result: Result, *, ax: Axes | None = None) -> Axes:
     result = loaded(result)
     estimates = estimates_of(result)
     amount, misfit = _required(fit_axes(measures_of(result)), "figures of fit")
-    ax = ax or _new_axes(6, 4)
+    ax = ax or drawing.new_axes(6, 4)
     plain, flagged = estimates.solved & ~estimates.flagged, estimates.flagged
     ax.scatter(
-        amount.values[plain], misfit.values[plain], _dot_area(len(plain)), colours.COLOURS[0]
+        amount.values[plain], misfit.values[plain], drawing.dot_area(len(plain)), colours.COLOURS[0]
     )
     if flagged.any():
         marks = ax.scatter(
             amount.values[flagged], misfit.values[flagged], 24, colours.FLAGGED, marker="^"
         )
-        _legend(ax, [(marks, "flagged")])
+        drawing.legend(ax, [(marks, "flagged")])
     ax.update_datalim([(0, 0)])
     ax.set(xlabel=amount.label, ylabel=misfit.label)
     return ax
@@ -176,34 +174,34 @@ def accuracy(
     estimates, true = estimates_of(result), truth_for(result, truth)
     styles, known = type_styles(estimates), np.isfinite(true + estimates.proportion)
     error = _required(estimates.error_from(true), "estimate whose truth is known")
-    ax = ax or _new_axes(4.8 + 1.8 * (1 + len(styles) // _LEGEND_ROWS), 4.8)
+    ax = ax or drawing.new_axes(4.8 + drawing.legend_width(len(styles)), 4.8)
     keys = []
     for column, style in styles.items():
         if (rows := known[:, column]).any():
             points = true[rows, column], estimates.proportion[rows, column]
             marker = _MARKERS[colours.HATCHES.index(style.hatch)]
-            marks = ax.scatter(*points, _dot_area(known.sum()), style.colour, marker=marker)
+            marks = ax.scatter(*points, drawing.dot_area(known.sum()), style.colour, marker=marker)
             keys.append((marks, estimates.cell_types[column]))
     ax.axline((0, 0), slope=1, color=colours.INK, linewidth=0.8, zorder=0)
     most = max(true[known].max(), estimates.proportion[known].max(), 0.01)
     ax.set(xlim=(-0.02 * most, 1.04 * most), ylim=(-0.02 * most, 1.04 * most), aspect="equal")
     ax.set_title(f"RMS error {100 * error:.2f} points, over {known.sum():,} values", loc="left")
-    _percentages(ax.xaxis, "True")
-    _percentages(ax.yaxis, "Estimated")
-    _legend(ax, keys, markerscale=(24 / _dot_area(known.sum())) ** 0.5)
+    drawing.percentages(ax.xaxis, "True")
+    drawing.percentages(ax.yaxis, "Estimated")
+    drawing.legend(ax, keys, markerscale=(24 / drawing.dot_area(known.sum())) ** 0.5)
     return ax
 
 
 def separation(result: Result, *, ax: Axes | None = None) -> Axes:
     """How far apart the reference's profiles lie. Pale pairs are hard to tell apart."""
     heat = _required(profiles.separation_of(loaded(result)), "`separation` of a reference")
-    return _heat_map(ax, heat, "RMS difference in level")
+    return drawing.heat_map(ax, heat, "RMS difference in level")
 
 
 def signatures(result: Result, *, ax: Axes | None = None) -> Axes:
     """The share of each leading signature gene's expression in each cell type."""
     heat = _required(profiles.signature_heat(loaded(result)), "signature genes")
-    return _heat_map(ax, heat, "Share of expression")
+    return drawing.heat_map(ax, heat, "Share of expression")
 
 
 def learned_profiles(result: Result, *, ax: Axes | None = None) -> Axes:
@@ -211,19 +209,19 @@ def learned_profiles(result: Result, *, ax: Axes | None = None) -> Axes:
     result = loaded(result)
     estimates = estimates_of(result)
     histograms = _required(profiles.level_histograms(result) or None, "learned methylation profile")
-    ax = ax or _new_axes(7.5, 4)
+    ax = ax or drawing.new_axes(7.5, 4)
     keys = []
     for column, style in type_styles(estimates).items():
         if (name := estimates.cell_types[column]) in histograms:
             edges = np.linspace(0, 1, len(histograms[name]) + 1)
             keys.append((ax.stairs(histograms[name], edges, color=style.colour, linewidth=2), name))
-    _percentages(ax.xaxis, "Methylation level")
-    _percentages(ax.yaxis, "Sites")
-    _legend(ax, keys)
+    drawing.percentages(ax.xaxis, "Methylation level")
+    drawing.percentages(ax.yaxis, "Sites")
+    drawing.legend(ax, keys)
     return ax
 
 
-def _required(found: Any, what: str) -> Any:
+def _required(found: Found | None, what: str) -> Found:
     if found is None:
         raise InputError(f"This result holds no {what}, so there is nothing to plot.")
     return found
@@ -236,79 +234,3 @@ def _row_of(estimates: Estimates, sample: str | None) -> int:
         given = "" if sample is None else f"There is no sample {sample!r}. "
         raise InputError(f"{given}Name one of the samples, such as {estimates.samples[0]!r}.")
     return estimates.samples.index(str(sample))
-
-
-def _new_axes(width: float, height: float) -> Axes:
-    from matplotlib import pyplot
-
-    _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _fill(style: Style) -> dict[str, Any]:
-    hatch = 3 * style.hatch or None
-    return {"facecolor": style.colour, "hatch": hatch, "edgecolor": style.ink, "linewidth": 0}
-
-
-def _band(ax: Axes, x: Floats, half: float, lows: Floats, highs: Floats, **look: Any) -> None:
-    """A row of boxes as one shape, which draws far faster than a patch for each."""
-    edges = np.column_stack([x - half, x + half]).ravel()
-    lower, upper = (np.column_stack([ends, lows]).ravel()[:-1] for ends in (lows, highs))
-    ax.stairs(upper, edges, baseline=lower, fill=True, **look)
-
-
-def _dot_area(count: int) -> float:
-    return 24 if count <= grouping.MOST_BARS else 5
-
-
-def _short(name: str) -> str:
-    name, kept = " ".join(name.split()), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:kept]}…{name[1 - kept :]}"
-
-
-def _percentages(axis: Axis, label: str) -> None:
-    axis.set_major_formatter(PercentFormatter(1))
-    axis.set_label_text(label)
-
-
-def _name_ticks(axis: Axis, places: Iterable[float], names: Sequence[str], **look: Any) -> None:
-    size = "small" if len(names) <= 30 else "x-small"
-    axis.set_ticks(list(places), list(map(_short, names)), fontsize=size, **_VERBATIM, **look)
-
-
-def _name_rows(ax: Axes, names: Sequence[str]) -> None:
-    _name_ticks(ax.yaxis, range(len(names)), names)
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.set_xlim(left=0)
-    _percentages(ax.xaxis, "Proportion")
-
-
-def _legend(ax: Axes, keys: Sequence[tuple[Artist, str]], **look: Any) -> None:
-    # The names go in afterwards, because a legend would drop those that start with "_".
-    legend = ax.legend(
-        [handle for handle, _ in keys],
-        [" "] * len(keys),
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
-        ncols=1 + (len(keys) - 1) // (_LEGEND_ROWS + 1),
-        fontsize="small",
-        frameon=False,
-        handleheight=1.1,
-        labelspacing=0.3,
-        **look,
-    )
-    for text, (_, name) in zip(legend.get_texts(), keys, strict=True):
-        text.set(text=_short(name), **_VERBATIM)
-
-
-def _heat_map(ax: Axes | None, heat: profiles.Heat, label: str) -> Axes:
-    ax = ax or _new_axes(
-        min(4.5 + 0.15 * len(heat.columns), 24), min(3 + 0.15 * len(heat.rows), 22)
-    )
-    shades = LinearSegmentedColormap.from_list("shades", colours.SHADES)
-    image = ax.imshow(heat.values, shades, vmin=0, aspect="auto", interpolation="nearest")
-    _name_ticks(ax.xaxis, range(len(heat.columns)), heat.columns, rotation=90)
-    _name_ticks(ax.yaxis, range(len(heat.rows)), heat.rows)
-    ax.figure.colorbar(image, ax=ax, label=label, format=PercentFormatter(1))
-    return ax

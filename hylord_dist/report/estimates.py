@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from hylord_dist.errors import InputError
+from hylord_dist.errors import InputError, redact
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -33,7 +33,7 @@ class Estimates:
 
     @property
     def solved(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.proportion).all(axis=1)
+        return np.isfinite(self.proportion.sum(axis=1))
 
     @property
     def flagged(self) -> NDArray[np.bool_]:
@@ -117,8 +117,8 @@ def estimates_of(result: xr.Dataset) -> Estimates:
         for name in ("status", "flag")
     )
     problems = [
-        "" if solved else "no estimate" if status in ("", "ok") else status
-        for solved, status in zip(np.isfinite(proportion).all(axis=1), statuses, strict=True)
+        "" if solved else "no estimate" if status in ("", "ok") else redact(status)
+        for solved, status in zip(np.isfinite(proportion.sum(axis=1)), statuses, strict=True)
     ]
     return Estimates(
         texts(result["sample"]),
@@ -128,5 +128,8 @@ def estimates_of(result: xr.Dataset) -> Estimates:
         grid_of(result, "upper"),
         problems,
         flags,
-        {field: texts(result[name]) for field, name in metadata_names(result).items()},
+        {
+            field: list(map(redact, texts(result[name])))
+            for field, name in metadata_names(result).items()
+        },
     )

@@ -1,5 +1,6 @@
 """How samples are grouped, ordered and pooled into bars, on the page and in matplotlib alike."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from math import ceil
@@ -8,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hylord_dist.errors import InputError
+from hylord_dist.report.colours import type_styles
 from hylord_dist.report.estimates import Estimates, Floats, Indices
 
 MOST_GROUPS = 24
+# Up to this many groups come in the order of the sample sheet, and more by name.
+MOST_UNSORTED_GROUPS = 6
 QUANTILE_GROUPS = 4
 # Up to this many samples keep their order and are named; more are sorted by composition.
 MOST_NAMED = 60
@@ -53,11 +57,11 @@ def groups_of(estimates: Estimates, by: str | None) -> list[Group]:
         raise InputError(f"The samples have no field {by!r}. Their fields are: {fields}.")
     count, solved = len(estimates.samples), estimates.solved
     members = [("", np.arange(count))] if by is None else _split(estimates.metadata[by])
-    groups = []
+    type_order, groups = list(type_styles(estimates)), []
     for name, rows in members:
         good, failed = rows[solved[rows]], rows[~solved[rows]]
         if count > MOST_NAMED:
-            good = good[_by_composition(estimates.proportion[good])]
+            good = good[_by_composition(estimates.proportion[np.ix_(good, type_order)])]
         bars_wanted = max(MOST_BARS * len(rows) / count, LEAST_BARS_IN_GROUP)
         bar_size = 1 if count <= MOST_BARS else ceil(len(rows) / bars_wanted)
         bars = [
@@ -107,6 +111,8 @@ def _split(values: list[str]) -> list[tuple[str, Indices]]:
         names = [name for name in counts if name in kept]
         if numbers is not None:
             names.sort(key=float)
+        elif len(names) > MOST_UNSORTED_GROUPS:
+            names.sort(key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name.lower()))
         groups = [(name, np.flatnonzero(labels == name)) for name in names]
         rest = np.flatnonzero(given & [label not in kept for label in values])
         groups.append((f"({len(counts) - len(kept):,} others)", rest))

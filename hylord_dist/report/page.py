@@ -83,7 +83,8 @@ def _scaled(values: Floats, scale: int) -> list[Any]:
     """Whole numbers, which are short in JSON, with None for NaN."""
     finite = np.isfinite(values)
     whole = np.rint(np.where(finite, values, 0) * scale).astype(np.int64).astype(object)
-    return np.where(finite, whole, None).tolist()  # type: ignore[call-overload]
+    whole[~finite] = None
+    return whole.tolist()
 
 
 def _rounded(values: np.ndarray) -> list[Any]:
@@ -132,7 +133,7 @@ def _sample_data(result: xr.Dataset, estimates: Estimates) -> dict[str, Any]:
     grids |= {name: grid_of(result, name) for name in ("spread", "true_proportion")}
     return {
         "samples": estimates.samples,
-        "problems": [redact(problem) for problem in estimates.problems],
+        "problems": estimates.problems,
         "flags": estimates.flags,
         "metadata": list(estimates.metadata.items()),
         "measures": [[m.label, m.meaning, _rounded(m.values)] for m in measures.values()],
@@ -161,7 +162,7 @@ def _summary(result: xr.Dataset, estimates: Estimates) -> dict[str, Any]:
     widths = widths[np.isfinite(widths)]
     flags = [estimates.flags[row] for row in np.flatnonzero(estimates.flagged)]
     causes = [
-        (kind, redact(cause), count)
+        (kind, cause, count)
         for kind, texts in (("failed", filter(None, estimates.problems)), ("flagged", flags))
         for cause, count in Counter(texts).most_common()
     ]

@@ -18,11 +18,18 @@ const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS(byId("patterns").namespaceURI, tag), attributes, children);
 
 const picture = (width, height, label) =>
-  svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label });
+  svg("svg", {
+    width,
+    height,
+    viewBox: `0 0 ${width} ${height}`,
+    role: "img",
+    "aria-label": label,
+  });
 const text = (x, y, content, anchor = "start", more = {}) =>
   svg("text", { x, y, "text-anchor": anchor, "dominant-baseline": "central", ...more }, content);
-const slanted = (x, y, content, angle) =>
-  text(x, y, content, "end", { transform: `rotate(${-angle} ${x} ${y})` });
+const inside = (x, y, content) => text(x, y, content, "middle", { class: "inside" });
+const upended = (x, y, content, anchor = "end") =>
+  text(x, y, content, anchor, { transform: `rotate(-90 ${x} ${y})` });
 const line = (x1, y1, x2, y2, kind) => svg("line", { x1, y1, x2, y2, class: kind });
 const box = (x, y, width, height) => `M${x} ${y}h${width}v${height}h${-width}z`;
 const dot = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
@@ -56,6 +63,11 @@ function shortened(label, width) {
   return short;
 }
 
+function rowName(x, y, name, width) {
+  const node = text(x, y, shortened(name, width + 1), "end", { class: "name" });
+  return filled(node, {}, [svg("title", {}, name)]);
+}
+
 /** Maps a round range that holds `low` and `high` to the pixels from `start` to `end`. */
 function scale(low, high, start, end, wanted = 5) {
   const rough = (high - low || 0.01) / wanted;
@@ -78,6 +90,34 @@ const uprightGrid = (x, top, bottom, format) =>
     line(x(tick), top, x(tick), bottom, "grid"),
     text(x(tick), bottom + 11, format(tick), "middle"),
   ]);
+
+function shade(darkness) {
+  const stops = data.colours.shades;
+  const place = Math.min(Math.max(darkness, 0), 0.999) * (stops.length - 1);
+  const [from, to] = stops.slice(Math.floor(place));
+  return `color-mix(in srgb, ${to} ${Math.round(100 * (place % 1))}%, ${from})`;
+}
+
+/** Cells have `x`, `y`, `darkness` and maybe a `label`. One path for each shade keeps them quick. */
+function shadedCells(cells, width, height) {
+  const paths = new Map();
+  const labels = [svg("g", { fill: "black" }), svg("g", { fill: "white" })];
+  for (const { x, y, darkness, label } of cells) {
+    const fill = shade(darkness);
+    paths.set(fill, (paths.get(fill) ?? "") + box(x, y, width, height));
+    if (label) labels[+(darkness > 0.75)].append(inside(x + width / 2, y + height / 2, label));
+  }
+  const look = { class: "shaded", "shape-rendering": "crispEdges" };
+  return [...[...paths].map(([fill, d]) => svg("path", { d, fill, ...look })), ...labels];
+}
+
+function shadeKey(x, top, format) {
+  const y = (darkness) => top + 106 - 100 * darkness;
+  const steps = Array.from({ length: 25 }, (_, step) => step / 24).map((darkness) =>
+    svg("path", { d: box(x, y(darkness) - 2, 10, 5), fill: shade(darkness) }),
+  );
+  return [...steps, ...[0, 0.5, 1].map((darkness) => text(x + 15, y(darkness), format(darkness)))];
+}
 
 const RISING = "M-1 1l2-2M0 8l8-8M7 9l2-2";
 const FALLING = "M-1 7l2 2M0 0l8 8M7-1l2 2";
@@ -120,7 +160,8 @@ function tip(content) {
     pointermove(event) {
       node.replaceChildren(...content(event));
       node.hidden = !node.childNodes.length;
-      const near = (at, size, room) => Math.max(at + size + 36 > room ? at - size - 16 : at + 16, 0);
+      const near = (at, size, room) =>
+        Math.max(at + size + 36 > room ? at - size - 16 : at + 16, 0);
       node.style.left = `${near(event.clientX, node.offsetWidth, innerWidth)}px`;
       node.style.top = `${near(event.clientY, node.offsetHeight, innerHeight)}px`;
     },

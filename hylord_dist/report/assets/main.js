@@ -34,6 +34,7 @@ byId("grouping")?.addEventListener("change", (event) => {
   drawComposition();
   drawBoxes();
 });
+byId("shape")?.addEventListener("change", drawComposition);
 byId("download").addEventListener("click", download);
 addEventListener("resize", drawFigures);
 drawFigures();

@@ -8,7 +8,9 @@ const collator = new Intl.Collator("en", { numeric: true });
 function verdict(sample) {
   const [problem, flag] = [data.problems[sample], data.flags[sample]];
   if (problem) return html("span", { class: "failed", title: problem }, `× ${problem}`);
-  return flag ? html("span", { class: "flagged", title: flag }, `▲ ${flag}`) : html("span", {}, "ok");
+  return flag
+    ? html("span", { class: "flagged", title: flag }, `▲ ${flag}`)
+    : html("span", {}, "ok");
 }
 
 function strip(sample) {
@@ -33,7 +35,11 @@ const columns = [
     value: (sample) => (isSolved(sample) ? share(sample, type) : null),
     format: percent,
   })),
-  ...(data.fit ?? []).map(([name, , values]) => ({ name, value: (s) => values[s], format: number })),
+  ...(data.fit ?? []).map(([name, , values]) => ({
+    name,
+    value: (s) => values[s],
+    format: number,
+  })),
 ];
 
 function listSamples() {
@@ -41,7 +47,11 @@ function listSamples() {
   const troubled = byId("troubled")?.checked;
   const matches = (sample) => {
     const trouble = data.problems[sample] || data.flags[sample];
-    const texts = [data.samples[sample], trouble, ...data.metadata.map(([, values]) => values[sample])];
+    const texts = [
+      data.samples[sample],
+      trouble,
+      ...data.metadata.map(([, values]) => values[sample]),
+    ];
     const all = texts.join("\n").toLowerCase();
     return (!troubled || trouble) && words.every((word) => all.includes(word));
   };
@@ -67,7 +77,9 @@ function drawTableHead() {
       heads.forEach((head, place) => (head.ariaSort = columns[place] === column ? order : null));
       listSamples();
     };
-    const label = column.value ? html("button", { type: "button", click }, column.name) : column.name;
+    const label = column.value
+      ? html("button", { type: "button", click }, column.name)
+      : column.name;
     return html("th", { class: column.format && "number", title: column.name }, label);
   });
   byId("table").tHead.append(html("tr", {}, ...heads));
@@ -78,7 +90,12 @@ function showPage(page) {
   const [first, total] = [page * PAGE_SIZE, listing.rows.length];
   const rows = listing.rows.slice(first, first + PAGE_SIZE).map((sample) => {
     const cells = columns.map(({ value, format = String, cell }) =>
-      html("td", { class: format === String ? null : "number" }, cell ? cell(sample) : format(value(sample))));
+      html(
+        "td",
+        { class: format === String ? null : "number" },
+        cell ? cell(sample) : format(value(sample)),
+      ),
+    );
     const click = () => openSample(sample, false);
     const keydown = (event) => event.key === "Enter" && click();
     const state = { "data-sample": sample, "aria-current": sample === listing.open };
@@ -105,7 +122,9 @@ function openSample(sample, fromFigure) {
 
 function drawDetail() {
   const sample = listing.open;
-  byId("detail").querySelector("h3").replaceChildren(html("bdi", {}, data.samples[sample]), verdict(sample));
+  byId("detail")
+    .querySelector("h3")
+    .replaceChildren(html("bdi", {}, data.samples[sample]), verdict(sample));
   const facts = [...data.metadata.map(([name, values]) => [name, "", values]), ...data.measures]
     .filter(([, , values]) => values[sample] !== null && values[sample] !== "")
     .flatMap(([name, meaning, values]) => [
@@ -128,7 +147,8 @@ function intervalFigure(sample) {
   const rows = data.types
     .map((type) => {
       const [lower, upper, spread, truth] = ["lower", "upper", "spread", "true_proportion"].map(
-        (name) => extra(name, sample, type));
+        (name) => extra(name, sample, type),
+      );
       const doubt = spread === null ? "" : `± ${(100 * spread).toFixed(1)}`;
       const range = lower === null ? doubt : `[${percent(lower)}, ${percent(upper)}]`;
       return { type, value: share(sample, type), lower, upper, truth, range };
@@ -136,8 +156,17 @@ function intervalFigure(sample) {
     .sort((a, b) => b.value - a.value);
   const width = byId("intervals").clientWidth;
   const step = rows.length > 12 ? 19 : 28;
-  const nameWidth = widest(data.types.map((type) => type.name), width / 3);
-  const right = width - widest(rows.map((row) => row.range), 200) - 66;
+  const nameWidth = widest(
+    data.types.map((type) => type.name),
+    width / 3,
+  );
+  const right =
+    width -
+    widest(
+      rows.map((row) => row.range),
+      200,
+    ) -
+    66;
   const bottom = rows.length * step + 2;
   const most = largest(rows.flatMap((row) => [row.value, row.upper, row.truth]));
   const x = scale(0, most, nameWidth + 12, right, width > 500 ? 5 : 2);
@@ -145,27 +174,33 @@ function intervalFigure(sample) {
   figure.append(...uprightGrid(x, 0, bottom, roundPercent));
   for (const [place, { type, value, lower, upper, truth, range }] of rows.entries()) {
     const y = (place + 0.5) * step;
-    const name = text(nameWidth + 2, y, shortened(type.name, nameWidth), "end", { class: "name" });
-    name.append(svg("title", {}, type.name));
     figure.append(
-      name,
+      rowName(nameWidth + 2, y, type.name, nameWidth),
       svg("path", { d: box(x(0), y - step * 0.35, x(value) - x(0), step * 0.7), fill: type.fill }),
       text(right + 54, y, percent(value), "end", { class: "strong" }),
       text(right + 62, y, range),
     );
     if (lower !== null) {
       const d = `M${x(lower)} ${y - 4}v8m0-4H${x(upper)}m0-4v8`;
-      const halo = { d, fill: "none", stroke: "white", "stroke-width": 3, "stroke-linecap": "square" };
+      const halo = {
+        d,
+        fill: "none",
+        stroke: "white",
+        "stroke-width": 3,
+        "stroke-linecap": "square",
+      };
       figure.append(svg("path", halo), svg("path", { d, class: "rule interval" }));
     }
     if (truth !== null) {
-      figure.append(svg("path", { d: `M${x(truth)} ${y - 4}l4 4l-4 4l-4-4z`, fill: "white", stroke: "black" }));
+      figure.append(
+        svg("path", { d: `M${x(truth)} ${y - 4}l4 4l-4 4l-4-4z`, fill: "white", stroke: "black" }),
+      );
     }
   }
   return figure;
 }
 
-/** Axes for `points`, which have `x`, `y`, `sample` and `lines` of text for the tip. */
+/** Axes for `points`, which have `x`, `y`, a `sample` and maybe a cell `type`. */
 function scatter(container, points, labels, format, square) {
   const [width, left, top, bottom] = [container.clientWidth, 72, 10, 280];
   const [xs, ys] = [points.map((point) => point.x), points.map((point) => point.y)];
@@ -173,12 +208,11 @@ function scatter(container, points, labels, format, square) {
   const x = scale(...range(square ? xs.concat(ys) : xs), left, width - 34, width > 500 ? 5 : 3);
   const y = scale(...range(square ? xs.concat(ys) : ys), bottom, top);
   const figure = picture(width, bottom + 42, labels.join(" against "));
-  const middle = (top + bottom) / 2;
   figure.append(
     ...levelGrid(y, left, width - 34, format),
     ...uprightGrid(x, top, bottom, format),
-    text((left + width - 34) / 2, bottom + 32, labels[0], "middle", { class: "name" }),
-    text(9, middle, labels[1], "middle", { class: "name", transform: `rotate(-90 9 ${middle})` }),
+    text((left + width - 34) / 2, bottom + 32, labels[0], "middle"),
+    upended(9, (top + bottom) / 2, labels[1], "middle"),
   );
   const nearest = (event) => {
     const [px, py] = pointerIn(figure, event);
@@ -194,14 +228,20 @@ function scatter(container, points, labels, format, square) {
     if (!point) return [];
     const lines = [point.type?.name ?? verdict(point.sample)];
     lines.push(`${labels[0]} ${format(point.x)}`, `${labels[1]} ${format(point.y)}`);
-    return [html("b", {}, data.samples[point.sample]), ...lines.map((entry) => html("div", {}, entry))];
+    return [
+      html("b", {}, data.samples[point.sample]),
+      ...lines.map((entry) => html("div", {}, entry)),
+    ];
   };
-  const click = (event) => byId("table") && nearest(event) && openSample(nearest(event).sample, true);
+  const click = (event) =>
+    byId("table") && nearest(event) && openSample(nearest(event).sample, true);
   container.replaceChildren(filled(figure, { click, ...tip(describe) }, []));
   const radius = points.length > 500 ? 1.6 : 3.5;
   // Thousands of points share a pixel, and one mark does for them all.
   const mark = (chosen, shape, fill, size = radius) => {
-    const shapes = new Set(chosen.map((point) => shape(Math.round(x(point.x)), Math.round(y(point.y)), size)));
+    const shapes = new Set(
+      chosen.map((point) => shape(Math.round(x(point.x)), Math.round(y(point.y)), size)),
+    );
     figure.append(svg("path", { d: [...shapes].join(""), fill, opacity: 0.8 }));
   };
   return { figure, x, y, mark };
@@ -213,17 +253,38 @@ function drawFit() {
     .map((sample) => ({ sample, x: xs[sample], y: ys[sample] }))
     .filter((point) => isSolved(point.sample) && point.x !== null && point.y !== null);
   const { mark } = scatter(byId("fit"), points, [xLabel, yLabel], number, false);
-  mark(points.filter((point) => !data.flags[point.sample]), dot, data.colours.shades.at(-1));
-  mark(points.filter((point) => data.flags[point.sample]), triangle, data.colours.flagged, 4);
+  mark(
+    points.filter((point) => !data.flags[point.sample]),
+    dot,
+    data.colours.shades.at(-1),
+  );
+  mark(
+    points.filter((point) => data.flags[point.sample]),
+    triangle,
+    data.colours.flagged,
+    4,
+  );
 }
 
 function drawAccuracy() {
   const byType = data.types.map((type) =>
     everySample
-      .map((sample) => ({ sample, type, x: extra("true_proportion", sample, type), y: share(sample, type) }))
-      .filter((point) => isSolved(point.sample) && point.x !== null));
+      .map((sample) => ({
+        sample,
+        type,
+        x: extra("true_proportion", sample, type),
+        y: share(sample, type),
+      }))
+      .filter((point) => isSolved(point.sample) && point.x !== null),
+  );
   const format = (value) => roundPercent(+value.toFixed(4));
-  const { figure, x, y, mark } = scatter(byId("accuracy"), byType.flat(), ["True", "Estimated"], format, true);
+  const { figure, x, y, mark } = scatter(
+    byId("accuracy"),
+    byType.flat(),
+    ["True", "Estimated"],
+    format,
+    true,
+  );
   const end = Math.min(x.ticks.at(-1), y.ticks.at(-1));
   figure.append(line(x(0), y(0), x(end), y(end), "rule"));
   byType.forEach((points, place) => mark(points, dot, data.types[place].colour));
