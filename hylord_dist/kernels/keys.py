@@ -32,12 +32,13 @@ def pack(
     contig: ArrayLike, position: ArrayLike, mark: ArrayLike = 0, strand: ArrayLike = 0
 ) -> Keys:
     """Keys for zero-based positions on contigs that are numbered by some list of names."""
-    return (
-        np.asarray(contig, np.int64) << CONTIG_SHIFT
-        | np.asarray(position, np.int64) << POSITION_SHIFT
-        | np.asarray(strand, np.int64) << STRAND_SHIFT
-        | np.asarray(mark, np.int64)
-    )
+    parts = np.broadcast_arrays(contig, position, strand, mark)
+    keys = parts[0].astype(np.int64)
+    widths = CONTIG_SHIFT - POSITION_SHIFT, POSITION_SHIFT - STRAND_SHIFT, STRAND_SHIFT
+    for part, width in zip(parts[1:], widths, strict=True):
+        keys <<= width
+        np.bitwise_or(keys, part, out=keys, dtype=np.int64, casting="unsafe")
+    return keys
 
 
 def contig_of(keys: Keys) -> Keys:

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import google_crc32c
 import numpy as np
-from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from hylord_dist.kernels import keys as k
@@ -51,7 +51,7 @@ class Sites:
 
 
 def checksum(array: NDArray) -> int:
-    return crc32(np.ascontiguousarray(array).view(np.uint8).data)
+    return google_crc32c.value(np.ascontiguousarray(array).view(np.uint8))
 
 
 def digest_of(parts: Iterable[object]) -> str:

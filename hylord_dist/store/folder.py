@@ -1,5 +1,6 @@
 """Objects under one prefix, on a disk or behind an fsspec URL. Each write is atomic."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -67,11 +68,21 @@ class Folder(ABC):
             yield
         except (HylordError, MemoryError):
             raise
-        except (PermissionError, NotADirectoryError, IsADirectoryError) as error:
-            raise InputError(redact(f"Cannot {action} {self}: {error}")) from None
         # Object stores' clients have many error types, and no common base.
         except Exception as error:
-            raise UnavailableError(redact(f"Cannot {action} {self}: {error}")) from None
+            kind = InputError if _is_mistake(error) else UnavailableError
+            raise kind(redact(f"Cannot {action} {self}: {error}")) from None
+
+
+def _is_mistake(error: Exception) -> bool:
+    """Whether the user must change something, rather than try again."""
+    # botocore's errors go by name, as it is not always installed.
+    names = {type(error).__name__, type(error.__cause__).__name__}
+    return (
+        isinstance(error, PermissionError | NotADirectoryError | IsADirectoryError)
+        or getattr(error, "errno", None) == errno.EROFS
+        or bool(names & {"NoCredentialsError", "PartialCredentialsError", "NoSuchBucket"})
+    )
 
 
 class DiskFolder(Folder):
