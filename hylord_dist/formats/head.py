@@ -16,13 +16,19 @@ MAX_LINE = 2 << 20
 MAX_COLUMNS = 50_000
 MAX_PREAMBLE = 64 << 20
 MISSING_WORDS = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "null", "none", "<na>")
+LINE_TOO_LONG = (
+    f"the line is longer than the limit of {MAX_LINE >> 20} MiB. Check that this is a table with "
+    "a row on each line, and split a matrix this wide by columns."
+)
+NOT_TEXT = "this is not UTF-8 text. Save the file as UTF-8 text, plain or gzipped."
 
 _SAMPLE_LINES, _SAMPLE_BYTES = 100, 1 << 15
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"\d{1,15}(\.0+)?|\d(\.\d+)?[eE]\+?0?\d", re.ASCII)
 _REMARK = re.compile(r'"?[#!]|(track|browser) |sep=.$')
 _LABEL = re.compile(
-    r"#?(|id|id_ref|ilmnid|name|(gene|probe|cpg|feature|site|region|target|symbol)s?[ ._]?[a-z]*)",
+    r"#?(|id|id_ref|ilmnid|name"
+    r"|(gene|probe|cpg|feature|site|region|target|symbol)s?([ ._]?(ids?|names?|symbol|set))?)",
     re.IGNORECASE,
 )
 
@@ -52,10 +58,10 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def split_cells(line: str, separator: str) -> list[str]:
-    """A space as the separator stands for any run of blanks."""
+def split_cells(line: str, separator: str, most: int = -1) -> list[str]:
+    """A space as the separator stands for any run of blanks. Cells past `most` may stay joined."""
     if '"' not in line:
-        cells = line.split() if separator == " " else line.split(separator)
+        cells = line.split(None if separator == " " else separator, most)
     else:
         line = line.replace("\t", " ").strip() if separator == " " else line
         try:
@@ -174,13 +180,6 @@ def read_lines(url: str, limit: int) -> Iterator[Line]:
                 )
 
 
-LINE_TOO_LONG = (
-    f"the line is longer than the limit of {MAX_LINE >> 20} MiB. Check that this is a table with "
-    "a row on each line, and split a matrix this wide by columns."
-)
-NOT_TEXT = "this is not UTF-8 text. Save the file as UTF-8 text, plain or gzipped."
-
-
 def read_head(url: str) -> Head:
     name = redact(url)
     remarks, lines = _sample(url)
@@ -263,7 +262,8 @@ def _separator(lines: list[str]) -> str:
     if sum("\t" in line.strip() for line in lines) * 2 > len(lines):
         cells = (cell.split() for line in lines for cell in line.split("\t")[1:])
         mixed = any(len(parts) > 1 and all(map(is_number, parts)) for parts in cells)
-        return " " if mixed else "\t"
+        spaced_place = re.match(r"\S+ +\d+ +\d+\s", lines[-1])
+        return " " if mixed or spaced_place else "\t"
     return max("\t; ,|", key=lambda separator: (numbers(separator), separator in lines[-1]))
 
 

@@ -17,7 +17,7 @@ from hylord_dist.formats.head import (
     split_cells,
 )
 from hylord_dist.formats.layouts import Layout
-from hylord_dist.formats.scales import USUAL_PERCENT
+from hylord_dist.formats.scales import EXPRESSION_SCALES, USUAL_PERCENT
 from hylord_dist.formats.tables import Table
 from hylord_dist.formats.words import is_code
 
@@ -25,7 +25,8 @@ _CONTIG = re.compile(r"#?(chr|chrom|chromosome|seqnames?|contig)", re.IGNORECASE
 _START = re.compile(r"(chrom_?)?(start|begin)(.?pos(ition)?)?", re.IGNORECASE)
 _END = re.compile(r"(chrom_?)?(end|stop)(.?pos(ition)?)?", re.IGNORECASE)
 _ANNOTATION = re.compile(
-    r"(.*[ ._])?detection[ ._]?p.?(val(ue)?)?([ ._]\d+)?|width|length|strand|mapinfo|n.?cpgs?",
+    r"(.*[ ._])?detection[ ._]?p.?(val(ue)?)?([ ._]\d+)?"
+    r"|chr|chrom|chromosome|start|end|pos|position|mapinfo|strand|width|length|n.?cpgs?",
     re.IGNORECASE,
 )
 _MODIFIED = re.compile(r"(.+)[_. ]meth|modified_calls", re.IGNORECASE)
@@ -52,9 +53,13 @@ def with_numbers_as_header(head: Head) -> Head:
     return head.with_first_row_as_header() if short or labelled else head
 
 
-def has_coordinates(head: Head) -> bool:
+def has_coordinates(head: Head, scale: str | None) -> bool:
     if head.header:
-        return _contig_column(head) is not None
+        contig = _contig_column(head)
+        if contig == 1 and _is_text(head, 0):
+            # Named rows, with their places as annotation.
+            return scale not in EXPRESSION_SCALES and any(map(_START.fullmatch, head.header[2:3]))
+        return contig is not None
     starts, ends = head.column(1), head.column(2)
     wholes = [
         float(start) <= float(end)

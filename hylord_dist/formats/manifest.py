@@ -45,7 +45,7 @@ def read_manifest(url: str) -> dict[str, tuple[str, int]]:
     for line in lines:
         if line.text.startswith(("[Controls]", '"[Controls]', "!platform_table_end")):
             break
-        cells = split_cells(line.text, columns.separator)
+        cells = split_cells(line.text, columns.separator, max(wanted) + 1)
         if not any(cells):
             continue
         if len(cells) <= max(wanted):

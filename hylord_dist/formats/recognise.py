@@ -43,7 +43,7 @@ def open_source(url: str, *, layout: str | None = None, scale: str | None = None
         return coordinate_table(head, layout, scale)
     if described := caller_layouts(head, layout):
         return _calls(head, _only(head, described), scale)
-    if has_coordinates(head):
+    if has_coordinates(head, scale):
         return coordinate_table(head, None, scale)
     return labelled_matrix(head, scale)
 

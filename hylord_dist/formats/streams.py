@@ -4,7 +4,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from gzip import BadGzipFile
-from io import BufferedIOBase
+from io import SEEK_END, BufferedIOBase
 from pathlib import Path
 
 from isal import igzip, isal_zlib
@@ -16,6 +16,7 @@ from hylord_dist.formats.naming import is_url
 MAX_EXPANSION = 100
 EXPANSION_ALLOWANCE = 64 << 20
 
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a spreadsheet workbook",
     b"\xd0\xcf\x11\xe0": "a spreadsheet workbook",
@@ -29,7 +30,13 @@ _OTHER_FORMATS = {
 class Stream:
     def __init__(self, url: str, stored: BufferedIOBase) -> None:
         self._url, self._stored, self._delivered = url, stored, 0
-        magic = stored.read(4)
+        opening = stored.read(14)
+        magic = opening[:4]
+        if magic == _BGZF_END[:4] and opening[12:] == _BGZF_END[12:14]:
+            # Cut between two of its blocks, BGZF is still sound gzip.
+            stored.seek(max(0, stored.seek(0, SEEK_END) - len(_BGZF_END)))
+            if stored.read() != _BGZF_END:
+                raise EOFError
         stored.seek(0)
         if magic in _OTHER_FORMATS:
             raise InputError(

@@ -23,10 +23,14 @@ FORMS = [(title, form) for title, writer in WRITERS.items() for form in writer.f
 GOOD = Call("chr1", 100, "+", 3, 10)
 
 
-def members(text, size=1000):
-    """BGZF is gzip in many members, the last of them empty."""
-    data = text.encode()
-    return b"".join(gzip.compress(data[at : at + size]) for at in range(0, len(data) + size, size))
+def bgzf(text, size=1000):
+    """Gzip in many members that each state their size. The last one is empty."""
+    data, members = text.encode(), []
+    for at in range(0, len(data) + size, size):
+        body = gzip.compress(data[at : at + size])[10:]
+        extra = b"\x06\0BC\x02\0" + (len(body) + 17).to_bytes(2, "little")
+        members.append(b"\x1f\x8b\x08\x04\0\0\0\0\0\xff" + extra + body)
+    return b"".join(members)
 
 
 SAVED = {
@@ -36,7 +40,7 @@ SAVED = {
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n", 7) + "\n\n",
     "no last newline": lambda text: text.rstrip("\n"),
     "gzip": lambda text: gzip.compress(text.encode()),
-    "BGZF": members,
+    "BGZF": bgzf,
 }
 
 
@@ -145,6 +149,7 @@ def test_a_cut_file_is_refused(refusal):
     text = WRITERS["modkit"].text(CALLS["stranded"])
     assert "line 400: the row has 15 fields" in refusal(text[:-7])
     assert "truncated" in refusal(gzip.compress(text.encode())[:-30])
+    assert "truncated" in refusal(bgzf(text)[:-28])
     assert "line 401" in refusal(text + "\0" * 100)
     assert "no rows" in refusal("")
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hylord_dist.errors import InputError
 from hylord_dist.formats import tables
 from tests.formats.reading import read_whole
 from tests.formats.writers import tabs
@@ -33,6 +34,7 @@ SAVED = {
         '"ID_REF"\t"B cell"\t"T"\n"cg1"\t0.25\t0.5\n"cg2"\tnull\t1\n"cg3"\t0\t0.125\n'
         "!series_matrix_table_end\n"
     ),
+    "with places": "id,chr,pos,B cell,T\ncg1,1,70,0.25,0.5\ncg2,1,90,,1\ncg3,X,5,0,0.125\n",
     "annotated": (
         "id,gene,B cell,Detection Pval,T,Detection Pval\n"
         'cg1,"A,B",0.25,0,0.5,0\ncg2,,NA,0.2,1,0\ncg3,7SK,0,0,0.125,0\n'
@@ -104,6 +106,13 @@ def test_expression_passes_unchanged(read, scale):
     assert found.reading.quantity == scale
 
 
+def test_the_output_of_featurecounts(read):
+    header = "# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\ta.bam\n"
+    found = read(header + "A\t1;1\t5;90\t20;99\t+;+\t26\t7\nB\t2\t1\t9\t-\t9\t0\n", scale="linear")
+    assert (found.source.columns, found.labels) == (("a.bam",), ["A", "B"])
+    assert found.levels.tolist() == [[7], [0]]
+
+
 def test_rows_that_are_not_features_are_set_aside(read):
     found = read("gene,a\nA,3\n,4\nTotal,7\n", scale="linear")
     assert (found.labels, found.levels.tolist()) == (["A"], [[3]])
@@ -126,6 +135,11 @@ def test_a_hylord_reference(read, header, separator):
     assert found.labels == [("chr2", 100000, "+", "h"), ("1", 5, "+", "m"), ("MT", 0, "+", "C")]
     np.testing.assert_allclose(found.levels, LEVELS)
     assert found.reading.set_aside == {"another modification": 1}
+
+
+def test_a_hylord_reference_may_mix_tabs_and_spaces(read):
+    for text in ("chr1 5 6 m\t25\t50\n", "chr1\t5\t6\tm\t25 50\n"):
+        assert read(text).levels.tolist() == [[0.25, 0.5]]
 
 
 def test_a_table_of_sites_without_marks(read):
@@ -180,3 +194,22 @@ def test_numbers_agree_with_python(tmp_path_factory, cells, point):
     path.write_text(text.replace(".", point))
     found = read_whole(path, scale="linear").levels[1:, 0]
     np.testing.assert_allclose(found, [float(cell) for cell in cells], rtol=1e-7, atol=1e-37)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.text("0123456789", max_size=20), st.text("0.,-+e x/:", max_size=3), st.text("01", max_size=9)
+)
+def test_only_what_python_takes_for_a_number_is_one(tmp_path_factory, before, middle, after):
+    cell, path = before + middle + after, tmp_path_factory.getbasetemp() / "cell.tsv"
+    path.write_text("id\ta\n" + "g\t0.5\n" * 120 + f"g\t{cell}\n")
+    try:
+        expected = NAN if cell.strip() in ("", ".") else float(cell)
+    except ValueError:
+        expected = float("inf")
+    if abs(expected) > 3e38:
+        with pytest.raises(InputError, match=r"line 122: .* is not a number"):
+            read_whole(path, scale="linear")
+    else:
+        found = read_whole(path, scale="linear").levels[-1, 0]
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-37)
