@@ -52,9 +52,9 @@ def write(answer: Answer, path: Location, format: str, force: bool, wait: float)
     if is_store(absolute(path)):
         if format == "hylord":
             raise InputError("HyLoRD's format is a text file. Give the output another extension.")
-        with locked(folder_at(path), wait) as check_lock:
+        with locked(folder_at(path), wait) as lock:
             refuse_existing(path, force)
-            publish(answer.dataset(), folder_at(path), check_lock)
+            publish(answer.dataset(), folder_at(path), lock)
         return
     folder, key = folder_and_key(path)
     if format != "hylord":

@@ -29,7 +29,7 @@ def update_result(
     cohorts, settings = solver.cohorts, attributes["settings"]
     if None in settings.values():
         raise InputError("A change in lazy arrays cannot be noticed. Update from stores or files.")
-    with locked(folder, wait_seconds) as check_lock:
+    with locked(folder, wait_seconds) as lock:
         old = read_result(folder)
         former = settings if old is None else old.attrs.get("settings", {})
         changed = [
@@ -59,5 +59,5 @@ def update_result(
         )
         result = result.assign_attrs(attributes)
         if old is None or changed or not result.equals(old):
-            publish(result, folder, check_lock)
+            publish(result, folder, lock)
     return result.assign_attrs(samples_failed=warn_of_problems(result.sel(sample=stale)))

@@ -5,7 +5,6 @@ the old one does not use, and the root object, which lists every array, then swi
 """
 
 import json
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from hylord_dist.errors import DamagedStoreError, InputError
 from hylord_dist.store import schema
 from hylord_dist.store.folder import Folder
-from hylord_dist.store.lock import LOCK
+from hylord_dist.store.lock import LOCK, Lock
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 UNFINISHED = ".unfinished"
 
 
-def publish(result: "xr.Dataset", folder: Folder, check_lock: Callable[[], None]) -> None:
+def publish(result: "xr.Dataset", folder: Folder, lock: Lock) -> None:
     old = _arrays(schema.read_root(folder, schema.RESULT))
     names = set(folder.names()) - {LOCK}
     if not old and names and UNFINISHED not in names:
@@ -37,12 +36,10 @@ def publish(result: "xr.Dataset", folder: Folder, check_lock: Callable[[], None]
     attributes[schema.ATTRIBUTE] = schema.stamp(schema.RESULT)
     folder.put(UNFINISHED, b"")
     for key, data in objects.items():
-        check_lock()
-        folder.put(key, data)
-    check_lock()
-    folder.put(schema.ROOT, json.dumps(schema.group_document(attributes, documents)).encode())
+        lock.put(key, data)
+    lock.put(schema.ROOT, json.dumps(schema.group_document(attributes, documents)).encode())
     for name, document in documents.items():
-        folder.put(f"{name}/{schema.ROOT}", json.dumps(document).encode())
+        lock.put(f"{name}/{schema.ROOT}", json.dumps(document).encode())
     for name in names - {*documents, schema.ROOT, UNFINISHED}:
         if name in old or name.endswith(".partial"):
             folder.remove(name)

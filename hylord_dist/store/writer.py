@@ -7,7 +7,7 @@ rows past the committed end, and then writes the root object, which makes them p
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -18,7 +18,7 @@ from hylord_dist.errors import DamagedStoreError, HylordError, InputError
 from hylord_dist.store import schema
 from hylord_dist.store.chunks import encode
 from hylord_dist.store.folder import Folder
-from hylord_dist.store.lock import LOCK, locked
+from hylord_dist.store.lock import LOCK, Lock, locked
 from hylord_dist.store.reader import StoredTable, read_header, read_texts
 from hylord_dist.store.schema import TEXTS_PER_CHUNK, Header
 from hylord_dist.store.staging import StagedColumn
@@ -31,10 +31,10 @@ def new_edition() -> str:
 
 
 class StoreWriter:
-    def __init__(self, folder: Folder, kind: str, check_lock: Callable[[], None]) -> None:
+    def __init__(self, folder: Folder, kind: str, lock: Lock) -> None:
         self.folder = folder
         self.kind = kind
-        self.check_lock = check_lock
+        self.lock = lock
         self.header = read_header(folder, kind)
         self.names: list[str] = []
         self.records: list[dict[str, Any]] = []
@@ -60,7 +60,7 @@ class StoreWriter:
     def begin(self, header: Header, staged_sites: Folder) -> None:
         """Give a new store its sites. It comes to exist with its first column."""
         documents = header.site_documents()
-        self.check_lock()
+        self.lock.check()
         self.folder.move_in(staged_sites, [(f"{array}/c",) * 2 for array in documents])
         self._put_documents(documents)
         self.header = header
@@ -76,7 +76,7 @@ class StoreWriter:
         for row, column in enumerate(columns, first):
             moves[column.folder] += [(f"{a}/c/{column.row}", f"{a}/c/{row}") for a in header.arrays]
         for source, prefixes in moves.items():
-            self.check_lock()
+            self.lock.check()
             self.folder.move_in(source, prefixes)
 
         rows = {name: row for row, name in enumerate(self.names)}
@@ -110,8 +110,7 @@ class StoreWriter:
                     key = f"{array}/c/{new}/{chunk}"
                     if (data := self.folder.get(key)) is None:
                         raise DamagedStoreError(f"The chunk {self.folder}/{key} is missing.")
-                    self.check_lock()
-                    self.folder.put(f"{array}/c/{old}/{chunk}", data)
+                    self.lock.put(f"{array}/c/{old}/{chunk}", data)
             self.names[old], self.records[old] = self.names[new], self.records[new]
         self._put_texts(list(header.replacing))
         rows = header.rows - len(header.replacing)
@@ -119,7 +118,7 @@ class StoreWriter:
         del self.names[rows:], self.records[rows:]
         for row in header.replacing.values():
             for array in header.arrays:
-                self.check_lock()
+                self.lock.check()
                 self.folder.remove(f"{array}/c/{row}")
 
     def _put_texts(self, rows: Sequence[int]) -> None:
@@ -131,20 +130,18 @@ class StoreWriter:
                 (schema.RECORD, records),
                 (self.header.dimension, self.names[span]),
             ):
-                self.check_lock()
-                self.folder.put(
+                self.lock.put(
                     f"{array}/c/{chunk}", encode(np.array(texts, object), TEXTS_PER_CHUNK)
                 )
 
     def _put_root(self, header: Header) -> None:
-        self.check_lock()
-        self.folder.put(schema.ROOT, json.dumps(header.root_document()).encode())
+        self.lock.put(schema.ROOT, json.dumps(header.root_document()).encode())
         self.header = header
         self._put_documents(header.column_documents())
 
     def _put_documents(self, documents: dict[str, dict[str, Any]]) -> None:
         for array, document in documents.items():
-            self.folder.put(f"{array}/{schema.ROOT}", json.dumps(document).encode())
+            self.lock.put(f"{array}/{schema.ROOT}", json.dumps(document).encode())
 
     def clear_unfinished_store(self) -> None:
         names = set(self.folder.names()) - {LOCK}
@@ -160,14 +157,14 @@ class StoreWriter:
 @contextmanager
 def writing(folder: Folder, kind: str, wait_seconds: float) -> Iterator[StoreWriter]:
     """Lock a store, finish what a crashed writer left, and clear the staged chunks afterwards."""
-    with locked(folder, wait_seconds) as check_lock:
-        writer = StoreWriter(folder, kind, check_lock)
+    with locked(folder, wait_seconds) as lock:
+        writer = StoreWriter(folder, kind, lock)
         try:
             yield writer
         finally:
             # What cannot be cleared now is cleared by the next writer.
             with suppress(HylordError):
-                check_lock()
+                lock.check()
                 if folder.get(schema.ROOT) is None:
                     writer.clear_unfinished_store()
                 folder.remove(STAGING)
