@@ -42,7 +42,9 @@ def composition(result: Result, *, by: str | None = None, ax: Axes | None = None
     """Stacked bars of the samples, grouped by the metadata field `by`."""
     estimates = estimates_of(loaded(result))
     columns, styles = drawing.Columns(estimates, by), type_styles(estimates)
-    ax = ax or drawing.new_axes(columns.width + drawing.legend_width(len(styles)), 5)
+    ax = ax or drawing.new_axes(
+        columns.width + drawing.legend_width(estimates.cell_types), 4.5 + columns.labels_height
+    )
     half = 0.44 if columns.named else 0.5
     floors = np.zeros(len(columns.x))
     drawing.band(
@@ -72,7 +74,10 @@ def heat_map(result: Result, *, by: str | None = None, ax: Axes | None = None) -
     """The same as `composition` with a named row for each cell type, which suits many types."""
     estimates = estimates_of(loaded(result))
     columns, order = drawing.Columns(estimates, by), list(type_styles(estimates))
-    ax = ax or drawing.new_axes(columns.width + 2.5, min(3 + 0.13 * len(order), 30))
+    ax = ax or drawing.new_axes(
+        columns.width + 2 + drawing.room_for(estimates.cell_types),
+        min(2.3 + 0.13 * len(order), 30) + columns.labels_height,
+    )
     # A square root lets rare cell types show beside common ones.
     scale = PowerNorm(0.5, 0, np.nanmax(columns.means, initial=1e-3))
     for span in columns.spans:
@@ -96,7 +101,12 @@ def cell_types(result: Result, *, by: str | None = None, ax: Axes | None = None)
     """Each cell type's spread in each group: the quartiles, with whiskers to the extremes."""
     estimates = estimates_of(loaded(result))
     groups, styles = grouping.groups_of(estimates, by), type_styles(estimates)
-    ax = ax or drawing.new_axes(8, min(1.2 + len(styles) * (0.16 + 0.12 * len(groups)), 30))
+    ax = ax or drawing.new_axes(
+        5.5
+        + drawing.room_for(estimates.cell_types)
+        + drawing.legend_width([group.name for group in groups]),
+        min(1.2 + len(styles) * (0.16 + 0.12 * len(groups)), 30),
+    )
     step, keys = 0.8 / len(groups), []
     for number, group in enumerate(groups):
         keys.append(
@@ -123,7 +133,9 @@ def intervals(result: Result, sample: str | None = None, *, ax: Axes | None = No
     row = _row_of(estimates, sample)
     styles, shares = type_styles(estimates), estimates.proportion[row]
     order = np.argsort(-shares, stable=True)
-    ax = ax or drawing.new_axes(6.5, 1.3 + 0.26 * len(order))
+    ax = ax or drawing.new_axes(
+        5.5 + drawing.room_for(estimates.cell_types), 1.3 + 0.26 * len(order)
+    )
     notes = [estimates.problems[row] or estimates.flags[row]]
     if estimates.solved[row]:
         for place, column in enumerate(order.tolist()):
@@ -174,7 +186,7 @@ def accuracy(
     estimates, true = estimates_of(result), truth_for(result, truth)
     styles, known = type_styles(estimates), np.isfinite(true + estimates.proportion)
     error = _required(estimates.error_from(true), "estimate whose truth is known")
-    ax = ax or drawing.new_axes(4.8 + drawing.legend_width(len(styles)), 4.8)
+    ax = ax or drawing.new_axes(4.8 + drawing.legend_width(estimates.cell_types), 4.8)
     keys = []
     for column, style in styles.items():
         if (rows := known[:, column]).any():

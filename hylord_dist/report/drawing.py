@@ -40,7 +40,14 @@ class Columns:
         self.named = len(estimates.samples) <= grouping.MOST_NAMED
         self.names = [estimates.samples[bar[0]] for bar in bars]
         self.pooled = max(map(len, bars))
-        self.width = min(3 + 0.4 * len(bars), 10)
+        self.width = min(2 + 0.4 * len(bars), 10)
+        self.crowded = any(
+            self.width * count / len(bars) < room_for([title])
+            for count, title in zip(counts, self.titles, strict=False)
+        )
+        self.labels_height = self.named * room_for(self.names) + self.crowded * room_for(
+            self.titles
+        )
 
     def annotate(self, ax: Axes, marks_at: float) -> list[Key]:
         """Name the samples and groups, and mark the failed and flagged. Returns those marks."""
@@ -49,12 +56,12 @@ class Columns:
             name_ticks(ax.xaxis, self.x, self.names, rotation=90)
         elif self.pooled > 1:
             ax.set_xlabel(f"Each column is the mean of up to {self.pooled:,} neighbouring samples")
-        headed = list(zip(self.spans, self.titles, strict=False))
-        crowded = any(
-            len(span) / len(self.x) < len(title) / self.width / 9 for span, title in headed
-        )
-        look: dict[str, Any] = {"ha": "center", "va": "bottom", "rotation": 90 * crowded} | VERBATIM
-        for span, title in headed:
+        look: dict[str, Any] = {
+            "ha": "center",
+            "va": "bottom",
+            "rotation": 90 * self.crowded,
+        } | VERBATIM
+        for span, title in zip(self.spans, self.titles, strict=False):
             ax.text(self.x[span].mean(), 1.015, title, transform=ax.get_xaxis_transform(), **look)
         return [
             (ax.scatter(self.x[chosen], [marks_at] * chosen.sum(), 14, colour, marker=mark), name)
@@ -112,8 +119,13 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     percentages(ax.xaxis, "Proportion")
 
 
-def legend_width(entries: int) -> float:
-    return 1.8 * (1 + entries // LEGEND_ROWS)
+def room_for(names: Iterable[str]) -> float:
+    """About how many inches the longest name takes."""
+    return 0.075 * max((len(short(name)) for name in names), default=0)
+
+
+def legend_width(names: Sequence[str]) -> float:
+    return (0.7 + room_for(names)) * (1 + len(names) // LEGEND_ROWS)
 
 
 def legend(ax: Axes, keys: Sequence[Key], **look: Any) -> None:
@@ -135,7 +147,10 @@ def legend(ax: Axes, keys: Sequence[Key], **look: Any) -> None:
 
 
 def heat_map(ax: Axes | None, heat: profiles.Heat, label: str) -> Axes:
-    ax = ax or new_axes(min(4.5 + 0.15 * len(heat.columns), 24), min(3 + 0.15 * len(heat.rows), 22))
+    ax = ax or new_axes(
+        min(3.5 + 0.15 * len(heat.columns), 22) + room_for(heat.rows),
+        min(2.3 + 0.15 * len(heat.rows), 20) + room_for(heat.columns),
+    )
     image = ax.imshow(heat.values, SHADES, vmin=0, aspect="auto", interpolation="nearest")
     name_ticks(ax.xaxis, range(len(heat.columns)), heat.columns, rotation=90)
     name_ticks(ax.yaxis, range(len(heat.rows)), heat.rows)

@@ -12,7 +12,7 @@ import hylord_dist
 from hylord_dist import InputError, plot
 from tests.report.results import HOSTILE, made_up
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing", "error:constrained_layout")
 
 
 @pytest.fixture(autouse=True)
