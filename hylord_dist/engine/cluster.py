@@ -35,7 +35,8 @@ def connect(
                 host="127.0.0.1",
                 protocol="tcp",
                 dashboard_address="127.0.0.1:0",
-                silence_logs=logging.ERROR,
+                # The client reports the error of a failed task, once.
+                silence_logs=logging.CRITICAL,
             )
             client = stack.enter_context(Client(stack.enter_context(cluster)))
         else:
@@ -77,8 +78,7 @@ def _cluster_failures(client: Client) -> Iterator[None]:
         raise
     except KilledWorker as error:
         raise UnavailableError(
-            f"Every worker that tried the task {error.task} died. They may need more memory; "
-            "their logs will say."
+            f"Every worker that tried the task {error.task} died. They may need more memory."
         ) from error
     except Exception as error:
         # Whichever call meets a lost scheduler raises an error of its own kind.
