@@ -55,6 +55,7 @@ def demo(folder: Location = "hylord-demo", *, force: bool = False) -> xr.Dataset
 
     output = home / "output"
     reference, samples = output / "reference.zarr", output / "cohort.zarr"
+    log.info("Reading the files. The first run after an install also compiles the kernels.")
     build_reference([home / _sorted_file(name) for name in CELL_TYPES], reference, replace=True)
     ingest(None, samples, sites=reference, sample_sheet=home / "samples.tsv", replace=True)
     result = deconvolve(samples, reference, cell_types=CELL_TYPES)

@@ -16,7 +16,10 @@ MEANINGS = {
     ),
     "log_residual": ("Log residual", "The root mean square error of the fit, in log expression."),
     "residual_ratio": ("Residual ratio", "The residual over what is expected. Near 1 is good."),
-    "unexplained": ("Unexplained", "The share of the signal that the cell types do not explain."),
+    "unexplained": (
+        "Unexplained",
+        "An estimate of the share that no cell type accounts for. Noise can make it negative.",
+    ),
     "scale": ("Scale", "The slope of the sample on the fit. Near 1 is good."),
     "sample_scale": ("Sample scale", "The sample's total signal, relative to the profiles."),
     "solver_status": ("Solver", "How the solver ended."),
