@@ -12,6 +12,5 @@ print(trusted.proportion.groupby("group").mean().to_pandas().round(3))
 cohort = xr.open_zarr("output/cohort.zarr")
 half = cohort.isel(site=slice(cohort.sizes["site"] // 2))
 from_half = hylord_dist.deconvolve(half, "output/reference.zarr").compute()
-print(
-    f"Half of the sites move no share by more than {abs(from_half.proportion - result.proportion).max():.3f}"
-)
+change = abs(from_half.proportion - result.proportion).max()
+print(f"Half of the sites move no share by more than {change:.3f}")

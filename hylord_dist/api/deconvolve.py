@@ -116,6 +116,9 @@ def run(
                 bounds=bounds,
                 atlas=identify_with,
                 profiles=save_profiles,
+                scratch=folder,
+                manifest=probes,
+                force=force,
             )
             result = with_notes(estimates, cohorts.notes, cohorts.failed)
             return Answer.of(

@@ -70,7 +70,8 @@ class Solver:
 
 def _arrays(batches: Sequence[tuple[slice, Any]]) -> dict[str, Any]:
     results = compute(*(task for _, task in batches), label="Solving")
-    return {name: np.concatenate([result[name] for result in results]) for name in VARIABLES}
+    arrays = {name: np.concatenate([result[name] for result in results]) for name in VARIABLES}
+    return arrays | {"separation": results[0]["separation"]}
 
 
 def _lazy_arrays(batches: Sequence[tuple[slice, Any]], cell_types: int) -> dict[str, Any]:
@@ -81,14 +82,19 @@ def _lazy_arrays(batches: Sequence[tuple[slice, Any]], cell_types: int) -> dict[
         shape = (samples.stop - samples.start, cell_types)[: 1 + by_type]
         return da.from_delayed(dask.delayed(getitem)(task, name), shape, dtype)
 
-    return {name: da.concatenate([part(name, *batch) for batch in batches]) for name in VARIABLES}
+    arrays = {name: da.concatenate([part(name, *batch) for batch in batches]) for name in VARIABLES}
+    separation = dask.delayed(getitem)(batches[0][1], "separation")
+    return arrays | {"separation": da.from_delayed(separation, (cell_types,) * 2, np.float64)}
 
 
 def _dataset(alignment: Alignment, arrays: dict[str, Any]) -> "xr.Dataset":
     import xarray as xr
 
     labels = {"sample": alignment.samples, "cell_type": alignment.cell_types}
+    variables = {name: (list(labels)[: array.ndim], array) for name, array in arrays.items()}
+    variables["separation"] = ["cell_type", "other_cell_type"], arrays["separation"]
+    labels["other_cell_type"] = alignment.cell_types
     return xr.Dataset(
-        {name: (list(labels)[: array.ndim], array) for name, array in arrays.items()},
+        variables,
         {name: np.array(texts, object) for name, texts in labels.items()},
     )

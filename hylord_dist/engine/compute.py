@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -148,7 +149,10 @@ def compute_reporting(tasks: tuple[Any, ...], report: Report) -> tuple[Any, ...]
         done = len(state["finished"])
         report(done, done + sum(len(state[name]) for name in ("ready", "waiting", "running")))
 
-    # Left to choose, Dask would import all of `distributed` to look for a client.
-    scheduler = dask.config.get("scheduler", None) or dask.threaded.get
     with one_blas_thread(), Callback(posttask=after_task):
-        return dask.compute(*tasks, scheduler=scheduler)
+        if dask.config.get("scheduler", None):
+            return dask.compute(*tasks)
+        # Left to choose, Dask would import all of `distributed` to look for a client. And after a
+        # failure its own pool would go on writing to folders that are being cleared.
+        with ThreadPoolExecutor(thread_count()) as pool:
+            return dask.compute(*tasks, scheduler=dask.threaded.get, pool=pool)

@@ -13,11 +13,12 @@ from hylord_dist.engine.matching import Manifest
 from hylord_dist.engine.project import Projection, project_chunk, stage_union
 from hylord_dist.engine.spill import Spill
 from hylord_dist.errors import InputError, redact
+from hylord_dist.kernels.keys import TOTAL
 from hylord_dist.kernels.sites import Sites
 from hylord_dist.store.folder import Folder
 from hylord_dist.store.reader import StoredTable
 from hylord_dist.store.schema import COHORT, Header, value_arrays
-from hylord_dist.store.staging import StagedColumn, column_checksum, stage_values
+from hylord_dist.store.staging import StagedColumn, column_checksum, copy_sites, stage_values
 from hylord_dist.store.table import METHYLATION, RowSource, Table
 
 CELLS_AT_ONCE = 2**22
@@ -50,8 +51,13 @@ def new_place(staging: Folder) -> Folder:
 def stage_sites(
     sources: Sequence[RowSource], staging: Folder, chunk: int, totals: bool
 ) -> StoredTable:
-    folder = new_place(staging)
-    return staged_table(folder, stage_union(sources, folder, chunk, totals), sources[0].name)
+    folder, (first, *others) = new_place(staging), sources
+    if isinstance(first, StoredTable) and not others:
+        sites = first.sites
+        if sites.chunk == min(chunk, sites.count) and (not totals or sites.marks == (TOTAL,)):
+            copy_sites(sites, first.folder, folder)
+            return staged_table(folder, sites, first.name)
+    return staged_table(folder, stage_union(sources, folder, chunk, totals), first.name)
 
 
 def stage_job(

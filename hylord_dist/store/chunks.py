@@ -4,6 +4,7 @@ Chunks go through zarr's own codecs, but not through zarr's array layer: that re
 fill values, and decodes every chunk of a process on one event loop.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import google_crc32c
@@ -11,7 +12,12 @@ import numpy as np
 from numcodecs import VLenUTF8, blosc
 from numpy.typing import DTypeLike, NDArray
 
+from hylord_dist.errors import DamagedStoreError
+from hylord_dist.store.folder import Folder
+
 CHECKSUM_BYTES = 4
+# The CRC-32C of any message that is followed by its own CRC-32C.
+SOUND = 0x48674BC7
 LEVEL = 5
 
 
@@ -41,15 +47,22 @@ def encode(values: NDArray, length: int, compress: bool = True) -> bytes:
     return packed + google_crc32c.value(packed).to_bytes(CHECKSUM_BYTES, "little")
 
 
-def intact(data: bytes) -> bool:
-    # A CRC-32C taken over a message followed by its own CRC is always this constant.
-    return len(data) > CHECKSUM_BYTES and google_crc32c.value(data) == 0x48674BC7
+def read_chunks(folder: Folder, keys: Sequence[str]) -> Iterator[bytes]:
+    """Stored chunks, each one there and true to its checksum."""
+    for key, data in zip(keys, folder.get_each(keys), strict=True):
+        if data is None:
+            raise DamagedStoreError(f"The chunk {folder}/{key} is missing.")
+        if len(data) <= CHECKSUM_BYTES or google_crc32c.value(data) != SOUND:
+            raise DamagedStoreError(f"The chunk {folder}/{key} is damaged: it fails its checksum.")
+        yield data
+
+
+def read_chunk(folder: Folder, key: str) -> bytes:
+    return next(read_chunks(folder, [key]))
 
 
 def decode_into(data: bytes, out: NDArray) -> bool:
-    """Fill a contiguous array with a whole chunk, and say whether the chunk was sound."""
-    if not intact(data):
-        return False
+    """Fill a contiguous array with a whole chunk, unless the chunk has another size."""
     packed = memoryview(data)[:-CHECKSUM_BYTES]
     if out.dtype == object:
         texts = VLenUTF8().decode(blosc.decompress(packed))

@@ -14,7 +14,7 @@ from hylord_dist.kernels.keys import Keys
 from hylord_dist.kernels.sites import Sites
 from hylord_dist.kernels.values import Values
 from hylord_dist.store import schema
-from hylord_dist.store.chunks import decode_into
+from hylord_dist.store.chunks import decode_into, read_chunks
 from hylord_dist.store.folder import Folder
 from hylord_dist.store.schema import COHORT, REFERENCE, TEXTS_PER_CHUNK, VARIABLES, Header
 from hylord_dist.store.table import EVERY, Table
@@ -36,14 +36,12 @@ def read_rows(
         group = wanted[first : first + CHUNKS_PER_REQUEST]
         keys = [f"{array}/{lines[line]}/{number}" for line, number, _, _ in group]
         for key, data, (line, _, inside, places) in zip(
-            keys, folder.get_each(keys), group, strict=True
+            keys, read_chunks(folder, keys), group, strict=True
         ):
             direct = isinstance(places, slice) and places.stop - places.start == chunk
-            if data is None:
-                raise DamagedStoreError(f"The chunk {folder}/{key} is missing.")
             if not decode_into(data, out[line, places] if direct else whole_chunk):
                 raise DamagedStoreError(
-                    f"The chunk {folder}/{key} is damaged: it fails its checksum."
+                    f"The chunk {folder}/{key} is damaged: it has the wrong size."
                 )
             if not direct:
                 out[line, places] = whole_chunk[inside]

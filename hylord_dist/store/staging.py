@@ -11,9 +11,9 @@ from hylord_dist.kernels import keys as k
 from hylord_dist.kernels.keys import Keys
 from hylord_dist.kernels.sites import Sites, checksum, digest_of, summarise_features, summarise_keys
 from hylord_dist.kernels.values import Values
-from hylord_dist.store.chunks import encode
+from hylord_dist.store.chunks import encode, read_chunk
 from hylord_dist.store.folder import Folder
-from hylord_dist.store.schema import GENOMIC_LABELS, VARIABLES
+from hylord_dist.store.schema import GENOMIC_LABELS, VARIABLES, label_arrays
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,12 @@ def stage_features(folder: Folder, features: Sequence[str], chunk: int) -> Sites
         names = np.array(features[sites.chunk_rows(number)], object)
         _put(folder, "feature", f"c/{number}", names, sites.chunk)
     return sites
+
+
+def copy_sites(sites: Sites, source: Folder, folder: Folder) -> None:
+    keys = [f"{a}/c/{chunk}" for a in label_arrays(sites) for chunk in range(sites.chunk_count)]
+    for key in keys + ["contig/c/0"] * sites.genomic:
+        folder.put(key, read_chunk(source, key))
 
 
 def stage_values(
