@@ -62,6 +62,8 @@ def matrix_of(rows: RowSource, samples: Sequence[str] | None = None) -> Matrix:
     for batch in np.unique(batches).tolist():
         signal = rows.read(columns=slice(batch * 256, min(batch * 256 + 256, len(places)))).signal
         values[:, batches == batch] = signal[columns[batches == batch] % 256].T
+    if np.isnan(values).all():
+        raise InputError(f"{rows.name} has no values: all are missing. Check how it was written.")
     genes = np.array(list(map(str, rows.features())), object)
     return without_tallies(Matrix(rows.name, genes, np.array(names, object), values))
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 REFINEMENTS = 5
+GENES_LEFT_OUTSIDE = 10
 
 
 def largest(scores: NDArray, count: int) -> NDArray[np.intp]:
@@ -40,3 +41,18 @@ def find_corners(
         heights = points @ normal - margins * np.linalg.norm(normal)
         corners[k] = points[largest(heights, genes_each)].mean(axis=0)
     return corners
+
+
+def widen_simplex(
+    corners: NDArray[np.float64], points: NDArray[np.float64], noise: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Each face moved outward until hardly any gene lies clearly beyond it.
+
+    A gene beyond a face would need a negative level in the type opposite. That happens where no
+    gene is a pure marker, as the corners that were found then lie inside the true ones.
+    """
+    normals = np.linalg.pinv(corners)
+    heights = points @ normals + 3 * np.outer(noise, np.linalg.norm(normals, axis=0))
+    spared = min(GENES_LEFT_OUTSIDE, len(points) // 100)
+    shifts = np.maximum(-np.partition(heights, spared, axis=0)[spared], 0)
+    return (1 + shifts.sum()) * corners - shifts @ corners

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Makes a singular Gram matrix solvable, and is far below the precision of any measurement.
-RIDGE = 1e-12
+RIDGE = 1e-11
 KEPT_GUESSES = 1021
 
 

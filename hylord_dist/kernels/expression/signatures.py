@@ -18,7 +18,7 @@ def signature_genes(
     """
     types, samples = proportions.shape
     parts = profiles * proportions.mean(axis=1)
-    means = np.maximum(parts.sum(axis=1), 1e-300)
+    means = np.maximum(parts.sum(axis=1), expression.mean(axis=1, dtype=np.float64))
     residuals = profiles.astype(np.float32) @ proportions.astype(np.float32) - expression
     variances = np.einsum("gs,gs->g", residuals, residuals, dtype=np.float64)
     variances = (np.sqrt(variances / max(samples - types, 1)) / means) ** 2

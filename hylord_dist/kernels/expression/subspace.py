@@ -14,6 +14,7 @@ PRIOR_SAMPLES = 4
 LEAST_VARIANCE = 1e-12
 # One eigenvalue over the next.
 CLEAR_GAP = 2
+ABOVE_NOISE = 1.05
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,13 @@ class Subspace:
     patterns: NDArray[np.float64]
     # The standard error of each of a gene's coordinates.
     noise: NDArray[np.float64]
-    # Leading eigenvalues of the weighted matrix, over the mean of those past the rank.
+    # Leading eigenvalues of the weighted genes, over the largest that independent noise would give.
     spectrum: NDArray[np.float64]
+
+    @property
+    def leaves_only_noise(self) -> bool:
+        rank = len(self.patterns)
+        return bool(len(self.spectrum) > rank + 2 and self.spectrum[rank] < ABOVE_NOISE)
 
 
 def expression_trend(variances: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -36,7 +42,7 @@ def expression_trend(variances: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.interp(ranks, [group.mean() for group in groups], medians)
 
 
-def fit_subspace(expression: NDArray, rank: int) -> Subspace:
+def fit_subspace(expression: NDArray, rank: int, rounds: int = ROUNDS) -> Subspace:
     """Principal components with noisy genes and noisy samples weighted down.
 
     Genes come most expressed first, none is zero throughout, and samples have equal totals.
@@ -49,7 +55,7 @@ def fit_subspace(expression: NDArray, rank: int) -> Subspace:
     variances = rows.var(axis=1) + LEAST_VARIANCE
     trend = expression_trend(variances)
     basis = _first_basis(rows, width)
-    for remaining in reversed(range(ROUNDS)):
+    for remaining in reversed(range(rounds)):
         # The trend keeps a gene that fits by luck from taking over a component.
         gene_weights = 1 / (variances + 2 * trend)
         basis, spectrum = _leading_directions(rows, np.sqrt(gene_weights), basis)
@@ -60,7 +66,8 @@ def fit_subspace(expression: NDArray, rank: int) -> Subspace:
         squares *= squares
         variances = squares.sum(axis=1) / spare_samples + LEAST_VARIANCE
         trend = expression_trend(variances)
-        spectrum /= gene_weights @ variances
+        # That largest eigenvalue is Marchenko and Pastur's.
+        spectrum /= gene_weights @ variances * (1 + (samples / genes) ** 0.5) ** 2
         if remaining and samples > rank + 1:
             misfit = gene_weights @ squares + LEAST_VARIANCE
             sample_weights = _sample_weights(misfit, leading, sample_weights)
@@ -119,9 +126,10 @@ def suggest_types(expression: NDArray) -> int:
         return exact
     # Weights learned at one rank widen the gap after it, so several ranks are averaged.
     ranks = {min(rank, most // 2) for rank in (1, 3, 6)}
-    spectra = [fit_subspace(expression, rank).spectrum[1:most] for rank in sorted(ranks)]
-    # The largest eigenvalue that independent noise alone would give (Marchenko and Pastur).
-    if spectra[0][0] < 1.05 * (1 + (samples / genes) ** 0.5) ** 2:
+    spectra = [
+        fit_subspace(expression, rank, ROUNDS // 2).spectrum[1:most] for rank in sorted(ranks)
+    ]
+    if spectra[0][0] < ABOVE_NOISE:
         return 1
     spectrum = np.exp(np.log(spectra).mean(axis=0))
     gaps = (spectrum[:-1] / spectrum[1:])[: max(2, 2 * samples // 3)]

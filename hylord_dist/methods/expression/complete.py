@@ -68,18 +68,22 @@ def _by_signals(
     suggested = _check_variation(matrix, expression, types, searching=markers is None)
     _require_patterns(matrix, expression, types)
 
+    # Shares are of the whole signal, however few genes are used to find the types.
+    others = np.delete(matrix.values, genes, axis=0).sum(axis=0, dtype=np.float64)
     straightened = None if matrix.whole_numbers() else undo_saturation(expression, types)
     saturated = 0
     if straightened is not None:
         saturated = int((straightened != expression).any(axis=1).sum())
         log.info(f"{matrix.name}: array saturation is undone in {saturated:,} genes")
         expression = straightened
+    expression = np.vstack([expression, others.astype(np.float32)])
     totals = expression.sum(axis=0, dtype=np.float64)
     expression /= totals
     if markers is None:
         amounts, spread = corner_signals(expression, types)
     else:
-        signals = [expression[np.isin(genes, rows)].mean(axis=0, dtype=float) for rows in markers]
+        places = (np.flatnonzero(np.isin(genes, rows)) for rows in markers)
+        signals = [expression[rows].mean(axis=0, dtype=np.float64) for rows in places]
         amounts, spread = signal_shares(expression, np.array(signals)), None
 
     # Arrays are always normalised to each other, so their totals say nothing of the cells.

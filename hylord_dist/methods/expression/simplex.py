@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from hylord_dist.kernels.expression.corners import find_corners
+from hylord_dist.kernels.expression.corners import find_corners, widen_simplex
 from hylord_dist.kernels.expression.scaling import signal_shares
 from hylord_dist.kernels.expression.subspace import fit_subspace
 
@@ -21,14 +21,17 @@ def corner_signals(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each type's share of each sample's signal, and its standard deviation over the settings.
 
-    Genes come most expressed first, and samples have totals of one.
+    Genes come most expressed first, a last row sums those left out, and samples total one.
     """
-    fit = fit_subspace(expression, cell_types)
+    fit = fit_subspace(expression[:-1], cell_types)
     # A small panel may have a single marker for each type.
     panel = min(1, len(expression) / (100 * cell_types))
     votes = []
     for size, errors in product(GENES_PER_CORNER, STANDARD_ERRORS):
         corners = find_corners(fit.coordinates, errors * fit.noise, max(1, int(size * panel)))
+        # Where donors or batches leave patterns of their own, those too push genes past a face.
+        if fit.leaves_only_noise:
+            corners = widen_simplex(corners, fit.coordinates, fit.noise)
         shares = signal_shares(expression, np.maximum(corners @ fit.patterns, 1e-9))
         votes.append(shares / shares.sum(axis=0).mean())
     return _consensus(votes)
