@@ -32,13 +32,15 @@ VARIABLES: dict[str, tuple[DTypeLike, bool]] = {
 OK = "ok"
 POOR_FIT = "poor fit"
 MISSING_TYPE = "a cell type may be missing from the reference"
+NOISY_REFERENCE = "the reference has much noise of unknown size"
 IMPRECISE = "imprecise"
 
 ROUNDS = 4
 # A fit is poor if the sample follows it with a slope below this, or strays further than that.
 POOR_SCALE, POOR_RESIDUAL = 0.6, 0.15
-# A missing type is suspected if this share is unexplained, less two standard errors.
-SUSPECT_SHORTFALL = 0.04
+# A missing type is suspected if this share is unexplained, less three standard errors.
+SUSPECT_SHORTFALL = 0.03
+MOST_NOISE = 0.2
 WIDE_INTERVAL = 0.3
 # With no share known better than this, the data say no more than the constraints do.
 HOPELESS_ERROR = 0.25
@@ -59,13 +61,13 @@ def plain_answers(sums: Squares, names: Sequence[str], has_depth: bool) -> Answe
 
 
 def corrected_answers(
-    moments: Moments, guess: Guess, names: Sequence[str], has_depth: bool
+    moments: Moments, guess: Guess, stated_share: float, names: Sequence[str], has_depth: bool
 ) -> Answers:
     count, equations = len(names), Equations(moments, guess)
     centring = np.eye(count) - 1 / count
     gram = centring @ equations.overlap[:, :count, :count] @ centring
     answers = _screen(moments, gram + moments.gram[:, :count, :count], count + 1, names, has_depth)
-    fit = Fit(equations, ROUNDS)
+    fit = Fit(equations, ROUNDS, stated_share)
     errors, left = fit.standard_errors(), equations.residual(fit.x)
     explained = left.explained(fit.noise_share)
     _report_residual(answers, left.seen, explained, equations.weight, has_depth)
@@ -83,7 +85,8 @@ def corrected_answers(
     answers["lower"] = (answers["proportion"] - reach).clip(0, 1)
     answers["upper"] = (answers["proportion"] + reach).clip(0, 1)
     _flag(answers, poor, POOR_FIT)
-    _flag(answers, answers["unexplained"] - 2 * shortfall_error > SUSPECT_SHORTFALL, MISSING_TYPE)
+    _flag(answers, fit.noisiness() > MOST_NOISE, NOISY_REFERENCE)
+    _flag(answers, answers["unexplained"] - 3 * shortfall_error > SUSPECT_SHORTFALL, MISSING_TYPE)
     _flag(answers, (answers["upper"] - answers["lower"]).max(axis=1) > WIDE_INTERVAL, IMPRECISE)
     for name in ("residual_ratio", "residual_sd", "scale", "unexplained"):
         answers[name][answers["status"] != OK] = np.nan

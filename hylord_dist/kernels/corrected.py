@@ -11,21 +11,22 @@ from hylord_dist.kernels.moments import UNCUT, UNITS, Guess
 
 # Standard deviations before the data are seen: of a share, and of the noise between its bounds.
 SHARE_PRIOR = 0.5
-NOISE_PRIOR = 0.35
+NOISE_PRIOR = 0.3
 # Kinds of platform shift: the chance of each, and the standard deviations of its scale and offset.
 SHIFTS = np.array([[0.5, 3e-4, 3e-4], [0.2, 3e-4, 0.02], [0.28, 0.08, 0.04], [0.02, 0.5, 0.1]])
 # Scatter is a trimmed mean, so noise with heavy tails can exceed it.
 MAX_NOISE_SHARE = 2.0
-SPREAD_FLOOR = 1.0
+# The sample's depths are taken to explain at least this much of what they should.
+SAMPLING_SLACK = 0.95
 
 # How wrong a correction may be, as a share of itself: for known noise in the contrasts and in the
 # profiles, and for extra noise in any one type and in the contrasts.
-CONTRAST_ERROR, PLAIN_ERROR, EXTRA_ERROR, TAIL_ERROR = 0.05, 0.01, 0.2, 0.15
+CONTRAST_ERROR, PLAIN_ERROR, EXTRA_ERROR, TAIL_ERROR = 0.05, 0.02, 0.2, 0.15
 # The last of those grows by this multiple of the share of the contrasts that is extra noise.
 TAIL_GROWTH = 5.0
 # Unexplained noise does not all average out. These multiples of its standard deviation stay: in a
 # type's markers, in the trend with a site's mean level, and in the scale that markers suggest.
-MARKER_BIAS, LEVEL_BIAS, SCALE_BIAS = 0.05, 0.3, 3.0
+MARKER_BIAS, LEVEL_BIAS, SCALE_BIAS = 0.05, 0.3, 8.0
 
 LEAST_VARIANCE = 1e-8
 LEAST_SCALE = 0.2
@@ -45,7 +46,9 @@ def _solve(matrices: Floats, vectors: Floats) -> Floats:
 class Fit:
     """The solution `x`, with no bounds on the amounts. Its last entry is noise share / ceiling."""
 
-    def __init__(self, equations: Equations, rounds: int) -> None:
+    def __init__(self, equations: Equations, rounds: int, stated_share: float = 0) -> None:
+        """`stated_share` is the share of the extra scatter that the user says is noise."""
+        self.stated_share = stated_share
         self.equations, self.count = equations, equations.count
         # The scale, and each offset at a level that is usual for its mark.
         usual = np.array([[1, 0, 0], [0.5, 1, 0], [0.1, 0, 1]])
@@ -59,7 +62,7 @@ class Fit:
             likely_shift, possible_shift = self._shift_variances(loose)
             # Shares are drawn together as far as their spread is noise, after James and Stein.
             spread = np.var(self.amounts.clip(0, 1), axis=1, ddof=1)
-            self._step(self._with_priors(spread.clip(SPREAD_FLOOR / self.count**2), likely_shift))
+            self._step(self._with_priors(spread.clip(1 / self.count**2), likely_shift))
         self.covariance = np.linalg.inv(self._with_priors(loose, possible_shift).gram)
 
     @property
@@ -75,14 +78,19 @@ class Fit:
         equations, sites = self.equations, self.equations.sites
         left = equations.residual(self.x)
         most = left.seen + left.margin
-        self.trust = np.where(sites > self.count, np.minimum(most / (left.known + TINY), 1), 1)
+        # Mixtures made from the reference's own reads share its noise, and need no correction.
+        bulk = left.bulk * np.isfinite(equations.guess.doubt)
+        shown = ((left.seen - bulk) / (left.known + TINY)).clip(0, 1)
+        possible = (2 * (most - SAMPLING_SLACK * bulk) / (left.known + TINY) - 1).clip(0, 1)
+        self.trust = np.where(sites > self.count, shown + (1 - shown) * possible, 1)
         room = (most - left.bulk - left.known) / (left.extra + TINY)
         self.ceiling = room.clip(0, MAX_NOISE_SHARE)
         self.noise_share = np.minimum(self.noise_share, self.ceiling)
         squares = left.without_outliers
         beyond = (squares - left.margin - left.explained(self.noise_share)).clip(0)
         self.unexplained = beyond / equations.weight
-        self.unexplained_share = beyond / (squares + TINY)
+        # This is near one on arrays, and small where depths account for the residual.
+        self.unexplained_share = (1 - (left.bulk + left.known) / (squares + TINY)).clip(0)
         # A few sites can look less noisy than their depths allow.
         squares = np.maximum(squares, np.minimum(left.bulk, squares + 4 * left.margin))
         self.variance = np.where(sites > self.count, squares / sites.clip(1), 1) + LEAST_VARIANCE
@@ -120,7 +128,9 @@ class Fit:
         gram = self.data.gram + precision @ self.shifts
         gram[:, :count, :count] += (np.eye(count) - 1 / count) / share_variance[:, None, None]
         gram[:, -1, -1] += 1 / NOISE_PRIOR**2
-        return Problem(gram, self.data.cross + precision @ self.no_shift)
+        cross = self.data.cross + precision @ self.no_shift
+        cross[:, -1] += (self.stated_share / (self.ceiling + TINY)).clip(max=1) / NOISE_PRIOR**2
+        return Problem(gram, cross)
 
     def _shift_variances(self, share_variance: Floats) -> tuple[Floats, Floats]:
         """Priors for the shift, for the estimate and for its error, from each kind's evidence.
@@ -134,7 +144,7 @@ class Fit:
         spread = response @ self.shifts.T
         # Where every site is a marker, the scale rests on small differences among the markers.
         markers = (self.equations.within / (self.equations.between + TINY)).clip(0, 1)
-        bias = (SCALE_BIAS * markers * self.unexplained_share) ** 2 * self.unexplained
+        bias = (SCALE_BIAS * markers * self.unexplained_share**3) ** 2 * self.unexplained
         spread[:, 0, 0] += bias.clip(max=0.1**2)
 
         tightening = (1 / kinds - 1 / kinds[-1])[:, :, None] * np.eye(LEVEL_COLUMNS)
@@ -179,9 +189,14 @@ class Fit:
             coefficients=self.x @ equations.mapping.T,
             noise=self.noise_share * left.extra / units,
             excess=np.where(enough, excess + 1e-7, equations.guess.excess),
-            purity=(self.amounts.clip(0, 1) ** 2).sum(axis=1).clip(max=1),
+            squares=self.amounts.clip(0, 1) ** 2,
             doubt=np.where(enough, diagonal(self.covariance)[:, : self.count].max(axis=1), np.inf),
         )
+
+    def noisiness(self) -> Floats:
+        """The share of the contrasts that is noise of which the reference gave no word."""
+        extra = self.noise_share * diagonal(self.equations.extra[:, : self.count]).sum(axis=1)
+        return (extra / self.equations.contrasts.sum(axis=1)).clip(0, 1)
 
     def standard_errors(self) -> Floats:
         """Of the shares: the model's, raised where stripes of the genome disagree by more."""
@@ -198,11 +213,9 @@ class Fit:
         ] ** 2
 
         extra = self.noise_share[:, None, None] * equations.extra[:, :count]
-        contrasts = diagonal(equations.products[:, :count, :count]).clip(0) + TINY
-        noisy = (diagonal(extra).sum(axis=1) / contrasts.sum(axis=1)).clip(0, 1)
         correction = times(influence[:, :, :count], times(extra, self.amounts.clip(0, 1)))
-        variance += (TAIL_GROWTH * noisy[:, None] * correction) ** 2
-        leverage = (equations.features[:, :, SIZE] / contrasts).clip(max=20)
+        variance += (TAIL_GROWTH * self.noisiness()[:, None] * correction) ** 2
+        leverage = (equations.features[:, :, SIZE] / equations.contrasts).clip(max=20)
         return np.sqrt(variance + MARKER_BIAS**2 * self.unexplained[:, None] * leverage**2)
 
     def shortfall(self) -> tuple[Floats, Floats]:

@@ -67,10 +67,10 @@ class Equations:
         self.mapping[count + site.MEAN] = [1] * count + [0, 0, 0]
 
         self.features = moments.features.sum(axis=2)
-        cuts = np.cumsum([width, count, count, count])
-        products, squares, known, extra, _ = np.split(self.features, cuts, axis=2)
+        products, squares, _ = np.split(self.features, [width, width + count], axis=2)
         shared, gram = moments.features[:, :, 0, :width], moments.gram[:, :width, :width]
         self.products = np.concatenate([products, gram], axis=1)
+        self.contrasts = diagonal(products[:, :, :count]).clip(0) + TINY
         self.overlap = np.block([[squares, shared], [shared.mT, gram]])
 
         slopes = np.zeros((width, count))
@@ -78,6 +78,7 @@ class Equations:
         tilts, noise = moments.gram[:, :width, count:, None], moments.noise[:, None]
         plain_known = slopes * noise[:, :, :count] + tilts[:, :, site.KNOWN_TILT]
         plain_extra = slopes * noise[:, :, count:] + tilts[:, :, site.EXTRA_TILT]
+        known, extra = self._contrast_noise(site.OWN_KNOWN)
         self.known = np.concatenate([known, plain_known], axis=1)
         self.extra = np.concatenate([TAIL_NOISE * extra, plain_extra], axis=1)
 
@@ -92,10 +93,33 @@ class Equations:
         self.between = (levels[:, 0, 0] - (levels[:, 0, 1:] ** 2 / marks).sum(axis=1)).clip(0)
         self.within = diagonal(gram)[:, :count].mean(axis=1)
 
+    def _contrast_noise(self, first: int) -> tuple[Floats, Floats]:
+        """Known and extra noise, shaped (sample, contrast, type), from four features.
+
+        What comes from the other types at a site is shared out as their noise is over all sites.
+        """
+        count, features = self.count, self.features[:, :, first : first + 4, None]
+        matrices = []
+        for kind, noise in enumerate(np.split(self.moments.noise.clip(TINY), 2, axis=1)):
+            portions = noise[:, None] * (1 - np.eye(count))
+            portions /= portions.sum(axis=2, keepdims=True)
+            matrices.append(
+                features[:, :, kind] * np.eye(count) + features[:, :, 2 + kind] * portions
+            )
+        return matrices[0], matrices[1]
+
     def start(self) -> Floats:
-        """The guess, as unknowns."""
-        x = self.guess.coefficients.copy()
-        x[:, self.count : -1], x[:, -1] = self.guess.coefficients[:, self.count + 1 :], 0
+        """The guess as unknowns, or plain least squares where the guess knew nothing."""
+        count, x = self.count, self.guess.coefficients.copy()
+        x[:, count:-1], x[:, -1] = self.guess.coefficients[:, count + 1 :], 0
+        blind = np.isinf(self.guess.doubt)
+        ridge = (1e-4 * self.within[blind, None, None] + 1e-9) * np.eye(count)
+        gram, scores = (
+            self.moments.gram[blind, :count, :count],
+            self.scores[blind, count : 2 * count],
+        )
+        step = np.linalg.solve(gram + ridge, scores[:, :, None])[:, :, 0]
+        x[blind, :count] += step - step.mean(axis=1, keepdims=True)
         return x
 
     def change(self, x: Floats) -> Floats:
@@ -137,14 +161,18 @@ class Equations:
         do not bear it out.
         """
         count, features, change = self.count, self.features, self.change(x)
-        noise = trust[:, None] * features[:, :, site.OWN_KNOWN]
-        noise += noise_share[:, None] * features[:, :, site.OWN_EXTRA]
+        known, extra = self._contrast_noise(site.PRIVATE_NOISE)
+        noise = trust[:, None, None] * known + noise_share[:, None, None] * extra
+        correction = times(noise, x[:, :count])
         scores = self.moments.contrast_scores[:, :, kept.PRIVATE_SCORE].sum(axis=1)
-        scores += noise * x[:, :count] - features[:, :, site.OWN] * change[:, :count]
-        scores += trust[:, None] * features[:, :, site.SITE_KNOWN]
-        scores += noise_share[:, None] * features[:, :, site.SITE_EXTRA]
-        scores -= times(features[:, :, site.AT_TYPICAL : site.OWN_SQUARE], change[:, count:])
-        slopes = (features[:, :, site.OWN] - noise).clip(0)
-        variances = variance[:, None] * features[:, :, site.OWN_SQUARE]
+        scores += correction - features[:, :, site.AT_OWN] * change[:, :count]
+        scores -= times(features[:, :, site.AT_TYPICAL : site.AT_ITSELF], change[:, count:])
+        slopes = (features[:, :, site.AT_OWN] - diagonal(noise)).clip(0)
+        variances = variance[:, None] * features[:, :, site.AT_ITSELF]
         gains = slopes / (slopes**2 + variances / USEFUL_ERROR**2 + TINY)
-        return -(gains * scores).sum(axis=1), np.sqrt((gains**2 * variances).sum(axis=1))
+        # Noise also decides which markers look private, and that is not corrected.
+        selection = (gains * diagonal(noise) * x[:, :count]).sum(axis=1) / 3
+        # Nor is the change since the guess followed in the other types' levels.
+        drift = (change[:, :count] ** 2).sum(axis=1) / 3
+        error = np.sqrt((gains**2 * variances).sum(axis=1) + selection**2 + drift**2)
+        return -(gains * scores).sum(axis=1), error

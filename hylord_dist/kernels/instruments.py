@@ -43,9 +43,12 @@ PLAIN_RUN = 16
 # The columns that follow the centred profiles. The first three have coefficients.
 MEAN, OTHER_MARK, HYDROXY_MARK, KNOWN_TILT, EXTRA_TILT = range(5)
 LEVEL_COLUMNS = 3
-# The last features of an entry. All but SIZE are zero unless it is its type's private marker.
-SIZE, OWN, OWN_KNOWN, OWN_EXTRA, SITE_KNOWN, SITE_EXTRA = range(-10, -4)
-AT_TYPICAL, AT_OTHER, AT_HYDROXY, OWN_SQUARE = range(-4, 0)
+# The last features of an entry: the size of its contrast, and what noise adds to its products. That
+# comes from its own level and from the other levels at its site, and is known or extra.
+SIZE, OWN_KNOWN, OWN_EXTRA, OTHERS_KNOWN, OTHERS_EXTRA = range(-14, -9)
+# The same for a private marker, whose contrast is then multiplied by its own difference, by the
+# typical level, by each mark and by itself.
+PRIVATE_NOISE, AT_OWN, AT_TYPICAL, AT_OTHER, AT_HYDROXY, AT_ITSELF = -9, *range(-5, 0)
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Design(NamedTuple):
     Each of the two is sorted by stripe, and `parts` holds where each stripe of each begins. Entries
     are sorted by cell type and then by site, and `entry_parts` holds the same for each type.
     `features` has, for each entry, its contrast times the site's columns and times the site's
-    contrasts, and what the known and the extra noise of each type add to the former.
+    contrasts, and then the features named above.
     """
 
     complete: NDArray[np.bool_]
@@ -98,7 +101,7 @@ class Design(NamedTuple):
 
 
 def feature_count(cell_types: int) -> int:
-    return 4 * cell_types + LEVEL_COLUMNS - SIZE
+    return 2 * cell_types + LEVEL_COLUMNS - SIZE
 
 
 def design(
@@ -132,7 +135,7 @@ def design(
         columns=np.empty((len(sites), count + EXTRA_TILT + 1), np.float32),
         noise=np.empty((parts[STRIPES], 2 * count), np.float32),
         weight=site_weights(mean[sites]),
-        shallowness=np.empty(len(sites), np.float32),
+        shallowness=np.empty((len(sites), count), np.float32),
         reach=np.empty(len(sites), np.float32),
         entry_parts=entry_parts.astype(np.uint32),
         entry_sites=np.empty(len(entries), np.uint32),
@@ -216,7 +219,7 @@ def _describe(
         typical = typicals[i]
         # The slope of the site's log weight in any one level.
         tilt = (mean + mean - ONE) * weight[row] * share
-        known_sum = extra_sum = steps = squares = ZERO
+        known_sum = extra_sum = squares = ZERO
         stands = False
         for k in range(count):
             level, gap = levels[k, i], step[k, i]
@@ -226,12 +229,12 @@ def _describe(
             columns[row, k] = level - mean
             known_sum += known[k]
             extra_sum += extra[k]
-            steps += gap
+            shallowness[row, k] = min(gap, ONE)
             squares += (level - mean) * (level - mean)
             stands |= standing[k, row]
         columns[row, count + KNOWN_TILT] = tilt * known_sum * share
         columns[row, count + EXTRA_TILT] = tilt * extra_sum * share
-        shallowness[row], reach[row] = steps * share / (ONE + steps * share), squares
+        reach[row] = squares
         if row < len(noise):
             for k in range(count):
                 noise[row, k], noise[row, count + k] = known[k], extra[k]
@@ -271,30 +274,26 @@ def _describe(
             places[j] += 1
             entry_sites[entry], entry_contrasts[entry] = row, value
             difference, alike = levels[j, i] - typical, 0
+            for k in range(width):
+                features[entry, k] = value * columns[row, k]
             for k in range(count):
-                through_site = slope * pull[k] + value * tilt
-                features[entry, k] = value * columns[row, k]
                 features[entry, width + k] = value * contrast[k]
-                features[entry, width + count + k] = through_site * known[k]
-                features[entry, width + 2 * count + k] = through_site * extra[k]
                 alike += (columns[row, k] - columns[row, j] + HALF * difference) * difference > 0
-            for k in range(count, width):
-                features[entry, k] = value * columns[row, k]
-            features[entry, width + count + j] += own_slope[j] * known[j]
-            features[entry, width + 2 * count + j] += own_slope[j] * extra[j]
-
-            alone = through_level = through_site = ZERO
-            if alike == 1 and abs(value) > STRONG_CONTRAST:
-                alone = value - (STRONG_CONTRAST if value > 0 else -STRONG_CONTRAST)
-                through_level, through_site = own_slope[j], slope * share
-            private[entry] = alone
+            own = own_slope[j] + slope * pull[j] + value * tilt
             features[entry, SIZE] = abs(value)
-            features[entry, OWN] = alone * difference
-            features[entry, OWN_KNOWN] = through_level * known[j]
-            features[entry, OWN_EXTRA] = through_level * extra[j]
-            features[entry, SITE_KNOWN] = through_site * typical_known
-            features[entry, SITE_EXTRA] = through_site * typical_extra
+            features[entry, OWN_KNOWN], features[entry, OWN_EXTRA] = own * known[j], own * extra[j]
+            others = slope * (typical_known - pull[j] * known[j])
+            features[entry, OTHERS_KNOWN] = others + value * tilt * (known_sum - known[j])
+            others = slope * (typical_extra - pull[j] * extra[j])
+            features[entry, OTHERS_EXTRA] = others + value * tilt * (extra_sum - extra[j])
+
+            is_private = ONE if alike == 1 and abs(value) > STRONG_CONTRAST else ZERO
+            alone = is_private * (value - (STRONG_CONTRAST if value > 0 else -STRONG_CONTRAST))
+            private[entry] = alone
+            for k in range(4):
+                features[entry, PRIVATE_NOISE + k] = is_private * features[entry, OWN_KNOWN + k]
+            features[entry, AT_OWN] = alone * difference
             features[entry, AT_TYPICAL] = alone * typical
             features[entry, AT_OTHER] = alone * columns[row, count + OTHER_MARK]
             features[entry, AT_HYDROXY] = alone * columns[row, count + HYDROXY_MARK]
-            features[entry, OWN_SQUARE] = alone * alone
+            features[entry, AT_ITSELF] = alone * alone

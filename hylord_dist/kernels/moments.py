@@ -38,20 +38,24 @@ class Guess(Sums):
 
     `coefficients` multiply the design's columns. `noise` is the variance that the reference's extra
     noise adds to a residual and `excess` what nothing explains, both in the units of 1 / depth.
-    `purity` is the sum of squared shares, and `doubt` the variance of the least certain share.
+    `squares` are the squared shares, and `doubt` is the variance of the least certain share.
     """
 
     coefficients: Floats
+    squares: Floats
     noise: Floats
     excess: Floats
-    purity: Floats
     doubt: Floats
 
     @classmethod
     def neutral(cls, samples: int, cell_types: int) -> Self:
         even = [1 / cell_types] * cell_types + [1, 0, 0]
-        variances = np.tile([[0], [0.01], [1 / cell_types], [np.inf]], samples)
-        return cls(np.tile(even, (samples, 1)), *variances)
+        variances = np.tile([[0], [0.01], [np.inf]], samples)
+        return cls(
+            np.tile(even, (samples, 1)),
+            np.full((samples, cell_types), cell_types**-2.0),
+            *variances,
+        )
 
 
 @dataclass
@@ -93,8 +97,9 @@ def add_moments(sums: Moments, design: Design, bulk: Values, start: int, guess: 
         bulk.signal, bulk.depth, start, design.complete, design.sites, residuals, weights, *covered
     )
     fitted = guess.coefficients.astype(np.float32) @ design.columns[:, :width].T
-    variances = np.array([guess.noise, guess.excess, guess.purity, guess.doubt], np.float32)
-    _weigh(residuals, weights, fitted, variances, design, sums.totals)
+    shallowness = guess.squares.astype(np.float32) @ design.shallowness.T
+    variances = np.array([guess.noise, guess.excess, guess.doubt], np.float32)
+    _weigh(residuals, weights, fitted, shallowness, variances, design, sums.totals)
 
     entry_weights = np.empty((samples, len(design.contrasts)), np.float32)
     _score_entries(residuals, weights, design, entry_weights, sums.contrast_scores)
@@ -152,23 +157,23 @@ def _weigh(
     residuals: Singles,
     weights: Singles,
     fitted: Singles,
+    shallowness: Singles,
     variances: Singles,
     design: Design,
     totals: Floats,
 ) -> None:
     """Turn calls into weighted residuals, and reads into weights."""
-    site_weight, shallowness, reach = design.weight, design.shallowness, design.reach
+    site_weight, reach = design.weight, design.reach
     plain = len(design.noise)
     for s in range(len(weights)):
-        noise, excess = variances[0, s], variances[1, s]
-        purity, doubt = variances[2, s], variances[3, s]
+        noise, excess, doubt = variances[0, s], variances[1, s], variances[2, s]
         count = squares = whole_squares = sampling = uncut = units = ZERO
         for row in range(weights.shape[1]):
             reads, fit, unit = weights[s, row], fitted[s, row], ONE / site_weight[row]
             inverse = ONE / reads if reads != 0 else ZERO
             level = residuals[s, row] * abs(inverse) if reads != 0 else fit
             inverse = inverse if inverse > 0 else ZERO
-            known = inverse + purity * shallowness[row] + noise
+            known = inverse + shallowness[s, row] + noise
             whole = site_weight[row] / (known + excess) if reads != 0 else ZERO
             # Taken halfway to the fit, the variance never makes an outlier of one or two reads.
             residual, middle = level - fit, HALF * (level + fit)

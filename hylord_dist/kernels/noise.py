@@ -38,11 +38,10 @@ class Profiles(NamedTuple):
     spread: Singles
 
 
-def profiles_of(reference: Values, depth: float | None = None) -> Profiles:
-    """`depth` stands in for the depths of a reference that has none."""
+def profiles_of(reference: Values) -> Profiles:
     levels = np.array(reference.signal, np.float32, order="C")
     if reference.depth is None:
-        step = np.full_like(levels, 1 / max(depth - 1, 1) if depth else 0)
+        step = np.zeros_like(levels)
     else:
         step = np.array(reference.depth, np.float32, order="C")
         _divide(levels, step)

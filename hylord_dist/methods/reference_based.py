@@ -46,8 +46,12 @@ class Plan:
     reference_name: str
     site_count: int
     scheme: Scheme
-    reference_depth: float | None
+    # The noise that the user states for a reference without depths, or zero.
+    stated_noise: float
     bulk_has_depth: bool
+
+    def stated_share(self, scatter: Singles) -> float:
+        return self.stated_noise / float(scatter.mean())
 
 
 @dataclass
@@ -105,13 +109,16 @@ def estimate(
             f"Too few sites to decide: {alignment.site_count} for the {count} cell types of "
             f"{name}. Use more sites or fewer cell types."
         )
+    # One depth is an average, so its noise is treated as uneven and not as known at each site.
+    stated = reference_depth is not None and not alignment.reference_has_depth
+    stated_noise = 1 / max(reference_depth - 1, 1) if reference_depth and stated else 0
     scheme = Scheme.suited_to(alignment.site_count, alignment.genomic)
     settings = Plan(
         alignment.cell_types,
         name,
         alignment.site_count,
         scheme,
-        reference_depth,
+        stated_noise,
         alignment.bulk_has_depth,
     )
     plan = dask.delayed(settings, traverse=False)
@@ -133,7 +140,7 @@ def estimate(
         parts = map_tiles(alignment, _excerpt, batch, alignment.site_count, blocks=blocks)
         guess = dask.delayed(_pilot)(parts, scatter, plan)
         tally = sum_tiles(alignment, _sum_moments, batch, guess, scatter, plan)
-        tasks.append((batch, dask.delayed(_solve_corrected)(tally, guess, plan)))
+        tasks.append((batch, dask.delayed(_solve_corrected)(tally, guess, scatter, plan)))
     return tasks
 
 
@@ -142,7 +149,7 @@ def _slices(start: int, stop: int, size: int) -> Iterator[slice]:
 
 
 def _batch_size(cell_types: int) -> int:
-    sample_bytes = 8 * (cell_types + 4) * (9 * cell_types + 3 * STRIPES)
+    sample_bytes = 8 * (cell_types + 4) * (5 * cell_types + 4 * STRIPES)
     return min(max(BATCH_BYTES // sample_bytes // GROUP, 1) * GROUP, MAX_BATCH)
 
 
@@ -187,13 +194,13 @@ def _excerpt(tile: Tile, site_count: int) -> Excerpt:
 
 def _scatter(parts: list[Excerpt], plan: Plan) -> Singles:
     reference = join_sites([part.reference for part in parts])
-    return extra_scatter(profiles_of(reference, plan.reference_depth))
+    return np.maximum(extra_scatter(profiles_of(reference)), plan.stated_noise)
 
 
 def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
     """Fit the excerpt, and refit it with the weights that each fit implies."""
     bulk = join_sites([part.bulk for part in parts])
-    profiles = profiles_of(join_sites([part.reference for part in parts]), plan.reference_depth)
+    profiles = profiles_of(join_sites([part.reference for part in parts]))
     marks = np.concatenate([part.marks for part in parts])
     rows = np.concatenate([part.rows for part in parts])
     sites = design(profiles, scatter, marks, rows, Scheme(stripe_run=plan.site_count, plain_step=1))
@@ -204,7 +211,7 @@ def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
             for _ in range(2 if plan.bulk_has_depth else 5):
                 moments = Moments.zeros(len(values.signal), len(scatter))
                 add_moments(moments, sites, values, 0, latest)
-                latest = Fit(Equations(moments, latest), rounds=2).next_guess()
+                latest = Fit(Equations(moments, latest), 2, plan.stated_share(scatter)).next_guess()
             for whole, part in zip(guess, latest, strict=True):
                 whole[group] = part
     return guess
@@ -219,7 +226,7 @@ def _sum_moments(tile: Tile, guess: Guess, scatter: Singles, plan: Plan) -> Tall
         for slab in _slices(0, len(tile.rows), max(SLAB_ENTRIES // count, 4000)):
             sites = kept.get(slab.start)
             if sites is None:
-                profiles = profiles_of(tile.reference.at(slab), plan.reference_depth)
+                profiles = profiles_of(tile.reference.at(slab))
                 sites = design(profiles, scatter, tile.marks[slab], tile.rows[slab], plan.scheme)
                 if places.stop < len(guess.excess) and (room := room - sites.nbytes) > 0:
                     kept[slab.start] = sites
@@ -252,12 +259,16 @@ def _solve_plain(tally: Tally, plan: Plan) -> Answers:
     return answers | {"separation": tally.separation()}
 
 
-def _solve_corrected(tally: Tally, guess: Guess, plan: Plan) -> Answers:
+def _solve_corrected(tally: Tally, guess: Guess, scatter: Singles, plan: Plan) -> Answers:
     with one_blas_thread():
         _check_reference(tally, plan)
         parts = [
             corrected_answers(
-                tally.sums.of(group), guess.of(group), plan.cell_types, plan.bulk_has_depth
+                tally.sums.of(group),
+                guess.of(group),
+                plan.stated_share(scatter),
+                plan.cell_types,
+                plan.bulk_has_depth,
             )
             for group in _slices(0, len(guess.excess), GROUP)
         ]
