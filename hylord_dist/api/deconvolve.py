@@ -1,6 +1,7 @@
 """The main job: proportions of known, and maybe unknown, cell types."""
 
 import atexit
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -24,6 +25,8 @@ from hylord_dist.methods.reference_based import METHODS
 from hylord_dist.store.folder import folder_at
 from hylord_dist.store.table import METHYLATION, RowSource, Table
 from hylord_dist.version import __version__
+
+log = logging.getLogger(__name__)
 
 HYLORD_MIN_DEPTH = 10
 MAX_CELL_TYPES = 256
@@ -94,6 +97,9 @@ def run(
         elif len(names) > spare:
             raise InputError(f"The cell type list has {len(names)} names for {spare} types.")
         cohorts = gather_cohorts(jobs, known, folder, probes, together=bool(additional_cell_types))
+        if options["min_read_depth"] or max_read_depth is not None:
+            for table in (table for table, _ in cohorts.pairs if not table.has_depth):
+                log.warning(f"{table.name} has no read depths, so the depth bounds do not apply")
         aligned = partial(
             align,
             cpg_list=listed,

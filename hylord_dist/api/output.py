@@ -1,19 +1,19 @@
 """Writes a result where the user asks, never over something that they did not mean to lose."""
 
 import logging
+import os
 from itertools import count
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from hylord_dist.api.answer import Answer
 from hylord_dist.api.inputs import DEFAULT_WAIT_SECONDS, Location
 from hylord_dist.engine.jobs import is_store
-from hylord_dist.errors import InputError
+from hylord_dist.errors import InputError, redact
 from hylord_dist.report.table import hylord_table, proportion_table
-from hylord_dist.store import schema
-from hylord_dist.store.folder import absolute, folder_and_key, folder_at
+from hylord_dist.store.folder import absolute, folder_and_key, folder_at, is_remote
 from hylord_dist.store.lock import locked
-from hylord_dist.store.results import publish, read_result
+from hylord_dist.store.results import holds_result, publish, read_result
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,14 +23,20 @@ log = logging.getLogger(__name__)
 
 def refuse_existing(path: Location, force: bool) -> None:
     """Check an output before the work that would fill it."""
-    if is_store(absolute(path)):
-        folder = folder_at(path)
-        taken, name = schema.read_root(folder, schema.RESULT) is not None, str(folder)
+    url = absolute(path)
+    if is_store(url):
+        taken = holds_result(folder_at(url))
     else:
-        folder, key = folder_and_key(path)
-        taken, name = folder.has(key), f"{folder}/{key}"
+        folder, key = folder_and_key(url)
+        taken = folder.has(key)
+        if taken and not is_remote(url) and not Path(url).is_file():
+            raise InputError(f"{path} is a folder or a device. Name a file to write.")
+    if not is_remote(url):
+        nearest = next(parent for parent in Path(url).parents if parent.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"Cannot write {path}: {nearest} is not a folder open to writing.")
     if taken and not force:
-        raise InputError(f"{name} already exists. Pass --force to replace it.")
+        raise InputError(f"{redact(url)} already exists. Pass --force to replace it.")
 
 
 def save(
@@ -57,14 +63,10 @@ def write(answer: Answer, path: Location, format: str, force: bool, wait: float)
             publish(answer.dataset(), folder_at(path), lock)
         return
     folder, key = folder_and_key(path)
+    refuse_existing(path, force or format == "hylord")
     if format != "hylord":
-        refuse_existing(path, force)
-        folder.put(
-            key,
-            proportion_table(
-                answer.proportions(), "," if key.lower().endswith(".csv") else "\t"
-            ).encode(),
-        )
+        separator = "," if key.lower().endswith(".csv") else "\t"
+        folder.put(key, proportion_table(answer.proportions(), separator).encode())
         return
     if not force and folder.has(key):
         taken = PurePosixPath(key)

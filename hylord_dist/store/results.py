@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hylord_dist.errors import DamagedStoreError, InputError
+from hylord_dist.errors import InputError
 from hylord_dist.store import schema
+from hylord_dist.store.chunks import read_chunks
 from hylord_dist.store.folder import Folder
 from hylord_dist.store.lock import LOCK, Lock
 
@@ -20,11 +21,19 @@ if TYPE_CHECKING:
 UNFINISHED = ".unfinished"
 
 
-def publish(result: "xr.Dataset", folder: Folder, lock: Lock) -> None:
-    old = _arrays(schema.read_root(folder, schema.RESULT))
+def holds_result(folder: Folder) -> bool:
+    """Raises where the folder holds something else, which a result must not replace."""
+    if schema.read_root(folder, schema.RESULT) is not None:
+        return True
     names = set(folder.names()) - {LOCK}
-    if not old and names and UNFINISHED not in names:
+    if UNFINISHED not in names and not all(name.endswith(".partial") for name in names):
         raise InputError(f"{folder} is neither empty nor a result. Choose another path.")
+    return False
+
+
+def publish(result: "xr.Dataset", folder: Folder, lock: Lock) -> None:
+    old = _arrays(schema.read_root(folder, schema.RESULT)) if holds_result(folder) else {}
+    names = set(folder.names()) - {LOCK}
     separator = "." if any(_separator(array) == "/" for array in old.values()) else "/"
     objects = _as_objects(result, separator)
     documents = {
@@ -52,8 +61,6 @@ def read_result(folder: Folder) -> "xr.Dataset | None":
     from zarr.core.buffer import cpu
     from zarr.storage import MemoryStore
 
-    from hylord_dist.store.chunks import intact
-
     root = schema.read_root(folder, schema.RESULT)
     if root is None:
         return None
@@ -62,12 +69,8 @@ def read_result(folder: Folder) -> "xr.Dataset | None":
         for name, array in _arrays(root).items()
         if all(array["shape"])
     ]
-    objects = {schema.ROOT: json.dumps(root).encode()}
-    for key, data in zip(keys, folder.get_each(keys), strict=True):
-        if data is None or not intact(data):
-            fault = "missing" if data is None else "damaged: it fails its checksum"
-            raise DamagedStoreError(f"The chunk {folder}/{key} is {fault}.")
-        objects[key] = data
+    objects = dict(zip(keys, read_chunks(folder, keys), strict=True))
+    objects[schema.ROOT] = json.dumps(root).encode()
     store = MemoryStore({key: cpu.Buffer.from_bytes(data) for key, data in objects.items()})
     result = xr.open_zarr(store, chunks=None, consolidated=True, zarr_format=3).load()
     return _with_object_strings(result.drop_encoding())

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from hylord_dist.errors import DamagedStoreError, HylordError, InputError
+from hylord_dist.errors import HylordError, InputError
 from hylord_dist.store import schema
-from hylord_dist.store.chunks import encode
+from hylord_dist.store.chunks import encode, read_chunk
 from hylord_dist.store.folder import Folder
 from hylord_dist.store.lock import LOCK, Lock, locked
 from hylord_dist.store.reader import StoredTable, read_header, read_texts
@@ -107,9 +107,7 @@ class StoreWriter:
         for old, new in header.replacing.items():
             for array in header.arrays:
                 for chunk in range(header.sites.chunk_count):
-                    key = f"{array}/c/{new}/{chunk}"
-                    if (data := self.folder.get(key)) is None:
-                        raise DamagedStoreError(f"The chunk {self.folder}/{key} is missing.")
+                    data = read_chunk(self.folder, f"{array}/c/{new}/{chunk}")
                     self.lock.put(f"{array}/c/{old}/{chunk}", data)
             self.names[old], self.records[old] = self.names[new], self.records[new]
         self._put_texts(list(header.replacing))
