@@ -1,9 +1,9 @@
 """`dask scheduler` and `dask worker` as separate processes on loopback."""
 
 import itertools
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
-from distributed import Client
+from distributed import Client, get_task_stream
 from distributed.security import Security
 
 from tests.services.processes import PATIENCE, environment, finish, free_port, running
@@ -20,7 +20,7 @@ class DaskCluster(ExitStack):
         self.protocol = "tls" if tls else "tcp"
         self.port = free_port()
         self.address = f"{self.protocol}://127.0.0.1:{self.port}"
-        self.env = environment(**settings)
+        self.env = environment(**settings, DASK_SCHEDULER_ADDRESS=self.address)
         self.security = self._secure() if tls else None
         self.workers = {}
         self._numbers = itertools.count()
@@ -57,6 +57,14 @@ class DaskCluster(ExitStack):
         command = ["dask", "worker", self.address, *options, *LOOPBACK]
         log = self.folder / f"{name}.log"
         self.workers[name] = self.enter_context(running(command, log, self.env))
+
+    @contextmanager
+    def recording(self):
+        """Gives a list that ends up with the function and the worker of each task."""
+        tasks = []
+        with get_task_stream(self.client) as stream:
+            yield tasks
+        tasks += [(task["key"].partition("-")[0], task["worker"]) for task in stream.data]
 
     def logs(self):
         return "".join(log.read_text() for log in self.folder.glob("*.log"))

@@ -10,14 +10,16 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pytest
-
-DEPLOY = Path(__file__).parents[2] / "deploy"
+REPOSITORY = Path(__file__).parents[2]
+DEPLOY = REPOSITORY / "deploy"
 # Only a broken test waits this long, so it allows for a very busy machine.
 PATIENCE = 300
 
 
 def require_services(*programs):
+    # Watched commands import this module, and should start as fast as real ones.
+    import pytest
+
     if not os.environ.get("HYLORD_DIST_SERVICES"):
         pytest.skip("needs servers or minutes: .ci/run runs it, with HYLORD_DIST_SERVICES=1")
     if missing := [program for program in programs if not shutil.which(program)]:
@@ -30,6 +32,7 @@ def environment(**settings):
     kept = {name: text for name, text in os.environ.items() if not name.upper().startswith(foreign)}
     return kept | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), str(DEPLOY), kept["PATH"]]),
+        "PYTHONPATH": str(REPOSITORY),
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.services.containers import run_as_processes
 from tests.services.kubernetes_api import kubernetes_api
 from tests.services.processes import DEPLOY, wait_until
 
@@ -50,3 +51,20 @@ def test_the_one_service_is_internal_and_leads_to_the_scheduler(kubectl):
     [pod] = [pod for pod in pods(kubectl) if selector <= pod["metadata"]["labels"].items()]
     [offered], [port] = pod["spec"]["containers"][0]["ports"], service["spec"]["ports"]
     assert (port["targetPort"], port["port"]) == (offered["name"], offered["containerPort"])
+
+
+def test_the_pods_commands_and_settings_do_the_job(kubectl, on_disk, tmp_path):
+    [settings] = [
+        found["data"] for found in objects(kubectl, "configmaps") if "PROJECT" in found["data"]
+    ]
+    containers = []
+    for pod in pods(kubectl):
+        [container] = pod["spec"]["containers"]
+        assert {"configMapRef": {"name": "hylord"}} in container["envFrom"]
+        assert "/run/tls" in [mount["mountPath"] for mount in container["volumeMounts"]]
+        command = [word.replace("$(PROJECT)", on_disk.root) for word in container["args"]]
+        own = {entry["name"]: entry["value"] for entry in container.get("env", [])}
+        containers.append((command, settings | own))
+    on_disk.deliver(a=0, b=1)
+    run_as_processes(containers, tmp_path, "hylord-scheduler", "/run/tls")
+    on_disk.assert_complete()
