@@ -217,20 +217,9 @@ def signatures(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def learned_profiles(result: Result, *, ax: Axes | None = None) -> Axes:
-    """How the methylation levels of each unknown cell type are distributed."""
-    result = loaded(result)
-    estimates = estimates_of(result)
-    histograms = _required(profiles.level_histograms(result) or None, "learned methylation profile")
-    ax = ax or drawing.new_axes(7.5, 4)
-    keys = []
-    for column, style in type_styles(estimates).items():
-        if (name := estimates.cell_types[column]) in histograms:
-            edges = np.linspace(0, 1, len(histograms[name]) + 1)
-            keys.append((ax.stairs(histograms[name], edges, color=style.colour, linewidth=2), name))
-    drawing.percentages(ax.xaxis, "Methylation level")
-    drawing.percentages(ax.yaxis, "Sites")
-    drawing.legend(ax, keys)
-    return ax
+    """Every type's methylation at the sites where the unknown types stand out most."""
+    heat = _required(profiles.learned_heat(loaded(result)), "learned methylation profile")
+    return drawing.heat_map(ax, heat, "Methylation")
 
 
 def _required(found: Found | None, what: str) -> Found:

@@ -39,8 +39,8 @@ def demo(folder: Location = "hylord-demo", *, force: bool = False) -> xr.Dataset
     """Simulate a small cohort, write it as bedMethyl files, and deconvolve those.
 
     The example inputs go in `folder`; the stores, the result and the report go in its `output`
-    folder, where a second run replaces them. Any other file that differs from the demo's is kept,
-    unless `force` is given. The result holds the truth as `true_proportion`.
+    folder. A second run replaces the result and the report, and refuses to replace an example that
+    has changed; `force` makes everything anew. The result holds the truth as `true_proportion`.
     """
     if is_remote(os.fspath(folder)):
         raise InputError("The demo writes to a folder on this computer, not to a URL.")
@@ -55,10 +55,12 @@ def demo(folder: Location = "hylord-demo", *, force: bool = False) -> xr.Dataset
 
     output = home / "output"
     reference, samples = output / "reference.zarr", output / "cohort.zarr"
+    for store in (reference, samples) if force else ():
+        folder_at(store).remove()
     log.info("Reading the files. The first run after an install also compiles the kernels.")
     build_reference([home / _sorted_file(name) for name in CELL_TYPES], reference, replace=True)
     ingest(None, samples, sites=reference, sample_sheet=home / "samples.tsv", replace=True)
-    result = deconvolve(samples, reference, cell_types=CELL_TYPES)
+    result = deconvolve(samples, reference, cell_types=CELL_TYPES).sel(sample=list(cohort.samples))
     result["true_proportion"] = truth
     save(result, output / "result.zarr", force=True)
     write_report(result, output / "report.html", title="A simulated cohort", force=True)

@@ -147,12 +147,12 @@ def legend(ax: Axes, keys: Sequence[Key], **look: Any) -> None:
 
 
 def heat_map(ax: Axes | None, heat: profiles.Heat, label: str) -> Axes:
-    ax = ax or new_axes(
-        min(3.5 + 0.15 * len(heat.columns), 22) + room_for(heat.rows),
-        min(2.3 + 0.15 * len(heat.rows), 20) + room_for(heat.columns),
-    )
+    named = heat.columns if heat.named_columns else []
+    width = min(3.5 + 0.15 * len(named), 22) if named else 9
+    height = min(2.3 + 0.15 * len(heat.rows), 20)
+    ax = ax or new_axes(width + room_for(heat.rows), height + room_for(named))
     image = ax.imshow(heat.values, SHADES, vmin=0, aspect="auto", interpolation="nearest")
-    name_ticks(ax.xaxis, range(len(heat.columns)), heat.columns, rotation=90)
+    name_ticks(ax.xaxis, range(len(named)), named, rotation=90)
     name_ticks(ax.yaxis, range(len(heat.rows)), heat.rows)
     ax.figure.colorbar(image, ax=ax, label=label, format=PercentFormatter(1))
     return ax

@@ -27,6 +27,7 @@ from hylord_dist.version import __version__
 SCRIPTS = ("drawing.js", "cohort.js", "samples.js", "profiles.js", "main.js")
 MOST_FIELDS = 30
 LISTED = 8
+LISTED_MATCHES = 3
 METHOD_NAMES = {
     "corrected": "least squares, corrected for noise in the reference",
     "hylord": "HyLoRD's least squares",
@@ -45,9 +46,7 @@ def page_of(result: xr.Dataset, title: str) -> str:
     data |= {
         "separation": _heat_data(separation),
         "signatures": _heat_data(profiles.signature_heat(result)),
-        "histograms": [
-            [name, _rounded(shares)] for name, shares in profiles.level_histograms(result).items()
-        ],
+        "learned": _heat_data(profiles.learned_heat(result)),
     }
     style, script = _asset("page.css"), "\n".join(map(_asset, SCRIPTS))
     environment = jinja2.Environment(
@@ -57,11 +56,14 @@ def page_of(result: xr.Dataset, title: str) -> str:
     method = str(result.attrs.get("method", ""))
     return environment.from_string(_asset("page.html")).render(
         title=title,
-        method=METHOD_NAMES.get(method, method),
+        method="a fit with unknown cell types"
+        if "learned" in result
+        else METHOD_NAMES.get(method, method),
         data=data,
         summary=_summary(result, estimates),
         pairs=profiles.closest_pairs(separation, LISTED) if separation else [],
         signatures=signatures,
+        unknown=_unknown_types(result, estimates),
         provenance=_provenance(result.attrs),
         version=__version__,
         style=style,
@@ -153,7 +155,7 @@ def _sample_data(result: xr.Dataset, estimates: Estimates) -> dict[str, Any]:
 def _heat_data(heat: profiles.Heat | None) -> dict[str, Any] | None:
     if heat is None:
         return None
-    return {"rows": heat.rows, "columns": heat.columns, "values": _rounded(heat.values)}
+    return vars(heat) | {"values": _rounded(heat.values)}
 
 
 def _summary(result: xr.Dataset, estimates: Estimates) -> dict[str, Any]:
@@ -175,6 +177,26 @@ def _summary(result: xr.Dataset, estimates: Estimates) -> dict[str, Any]:
         "error": estimates.error_from(grid_of(result, "true_proportion")),
         "causes": sorted(causes, key=lambda cause: -cause[2])[:LISTED],
         "more_causes": max(len(causes) - LISTED, 0),
+    }
+
+
+def _unknown_types(result: xr.Dataset, estimates: Estimates) -> dict[str, Any] | None:
+    if "learned" not in result:
+        return None
+    matches, means = profiles.atlas_matches(result, LISTED_MATCHES), _rounded(estimates.means)
+    evidence = result[[name for name in result if str(name).startswith("evidence_")]]
+    return {
+        "types": [
+            (name, mean, matches.get(name, []))
+            for name, mean, learned in zip(
+                estimates.cell_types, means, result["learned"].to_numpy(), strict=True
+            )
+            if learned
+        ],
+        "evidence": evidence.to_dataframe().reset_index().to_dict("records") if evidence else [],
+        "found": result.attrs.get("unknown_types_found"),
+        "assumption": result.attrs.get("assumption"),
+        "converged": result.attrs.get("converged", True),
     }
 
 

@@ -1,14 +1,16 @@
 """What a result says of the cell types themselves: how distinct they are, and what was learned."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import xarray as xr
 
 from hylord_dist.report.estimates import Floats, texts
 
-LEVEL_BINS = 20
+HEAT_MAP_SITES = 300
 HEAT_MAP_GENES = 60
+SITE_LABELS = ("feature", "chrom", "position", "mark")
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Heat:
     rows: list[str]
     columns: list[str]
     values: Floats
+    named_columns: bool = True
 
 
 def separation_of(result: xr.Dataset) -> Heat | None:
@@ -72,14 +75,28 @@ def signature_heat(result: xr.Dataset) -> Heat | None:
     return Heat(texts(result["cell_type"]), genes, shares.to_numpy())
 
 
-def level_histograms(result: xr.Dataset) -> dict[str, Floats]:
-    """For each learned methylation profile, the share of its sites in each step of level."""
-    if "profile" not in result or "gene" in result["profile"].dims:
+def learned_heat(result: xr.Dataset) -> Heat | None:
+    """Every type's levels at some of the result's sites, by the unknown type that they mark."""
+    if "profile" not in result or "learned" not in result:
+        return None
+    profile = result["profile"].transpose("cell_type", "site").dropna("cell_type", how="all")
+    learned = result["learned"].sel(cell_type=profile["cell_type"]).to_numpy()
+    profile = profile.dropna("site", how="all")
+    if not learned.any():
+        return None
+    levels = profile.to_numpy().astype(np.float64)
+    departures = np.nan_to_num(levels[learned] - np.nanmedian(levels, axis=0))
+    marked = np.abs(departures).argmax(axis=0)
+    order = np.lexsort((departures[marked, np.arange(len(marked))], marked))
+    shown = order[:: ceil(len(order) / HEAT_MAP_SITES)]
+    parts = [texts(profile[name][shown]) for name in SITE_LABELS if name in profile.coords]
+    sites = [" ".join(part[place] for part in parts) for place in range(len(shown))]
+    return Heat(texts(profile["cell_type"]), sites, levels[:, shown], named_columns=False)
+
+
+def atlas_matches(result: xr.Dataset, count: int) -> dict[str, list[tuple[str, float]]]:
+    """For each unknown type, the atlas's types that correlate best with it."""
+    if "atlas_correlation" not in result:
         return {}
-    profiles = result["profile"].transpose(..., "site")
-    histograms = {}
-    for name, levels in zip(texts(profiles[profiles.dims[0]]), profiles.to_numpy(), strict=True):
-        counts, _ = np.histogram(levels[np.isfinite(levels)].clip(0, 1), LEVEL_BINS, (0, 1))
-        if counts.any():
-            histograms[name] = counts / counts.sum()
-    return histograms
+    table = result["atlas_correlation"].transpose("cell_type", ...).to_pandas()
+    return {str(name): list(row.dropna().nlargest(count).items()) for name, row in table.iterrows()}

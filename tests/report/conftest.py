@@ -56,3 +56,15 @@ def demo_folder(tmp_path_factory):
 @pytest.fixture
 def demo_result(demo_folder):
     return hylord_dist.open_result(demo_folder / "output" / "result.zarr")
+
+
+@pytest.fixture(scope="session")
+def hidden_astrocytes(demo_folder):
+    reference = demo_folder / "output/reference.zarr"
+    return hylord_dist.deconvolve(
+        demo_folder / "output/cohort.zarr",
+        reference,
+        cell_types=["neuron", "oligodendrocyte", "microglia", "endothelial"],
+        additional_cell_types=1,
+        identify_with=reference,
+    )

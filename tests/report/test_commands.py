@@ -41,6 +41,7 @@ def test_demo_keeps_files_that_are_not_its_own(demo_folder, tmp_path):
     with pytest.raises(InputError, match=r"samples\.tsv exists"):
         hylord_dist.demo(folder)
     assert (folder / "samples.tsv").read_text() == "mine"
+    shutil.rmtree(folder / "output/cohort.zarr/depth")
     assert hylord_dist.demo(folder, force=True).sizes["sample"] == 8
 
     (tmp_path / "output").mkdir()

@@ -168,6 +168,18 @@ def test_signature_genes_are_shown(visit, demo_folder, method):
     assert genes[0] in page.locator("#signature-heat text").all_text_contents()
 
 
+def test_an_unknown_type_is_shown_with_its_match_and_profile(visit, hidden_astrocytes):
+    page = visit(hidden_astrocytes.assign_attrs(converged=False))
+    name, mean, matches = page.locator("#unknown tbody tr").first.locator("td").all_text_contents()
+    assert name == "unknown_cell_type_1"
+    assert mean == f"{100 * hidden_astrocytes['proportion'].values[:, -1].mean():.1f}%"
+    assert matches.startswith("astrocyte (")
+    assert hidden_astrocytes.attrs["assumption"] in page.text_content("#unknown")
+    assert "did not converge" in page.text_content("header")
+    page.locator("#learned svg").hover()
+    assert page.locator("#tip div").nth(1).text_content().startswith("chr")
+
+
 def test_the_pages_policy_forbids_the_network(browser, tmp_path):
     asked = []
 

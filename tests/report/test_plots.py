@@ -132,6 +132,14 @@ def test_signature_genes_stand_out_in_their_own_type(demo_folder):
     assert ax.images[0].get_array().argmax(axis=0).tolist() == np.repeat(range(5), 12).tolist()
 
 
+def test_learned_profiles_are_columns_of_the_result(hidden_astrocytes):
+    ax = plot.learned_profiles(hidden_astrocytes)
+    assert "unknown_cell_type_1" in drawn_texts(ax)
+    drawn = {tuple(site) for site in ax.images[0].get_array().filled(np.nan).T.tolist()}
+    assert len(drawn) > 100
+    assert drawn <= set(map(tuple, hidden_astrocytes["profile"].values.tolist()))
+
+
 def test_what_is_missing_is_named():
     result = made_up(2, 2).drop_vars(["separation", "residual_sd"])
     for draw in (plot.separation, plot.signatures, plot.learned_profiles, plot.fit):

@@ -8,7 +8,7 @@ const figures = {
   accuracy: drawAccuracy,
   separation: (node) => drawHeat(node, data.separation, "Differences between cell types", 1),
   "signature-heat": (node) => drawHeat(node, data.signatures, "Signature genes", 0),
-  histograms: drawHistograms,
+  learned: (node) => drawHeat(node, data.learned, "Methylation of each cell type", 0),
 };
 
 let drawnWidth = null;
