@@ -41,13 +41,10 @@ def examples() -> Iterator[tuple[str, str, str, str]]:
 
 
 def seconds_per_byte(path: Path, layout: str) -> float:
-    """The best of five passes on one thread, in CPU time."""
-    times = []
-    for _ in range(5):
-        began = time.process_time()
-        open_source(str(path), layout=layout).read(lambda piece: None)
-        times.append(time.process_time() - began)
-    return min(times) / path.stat().st_size
+    """One pass on one thread, in CPU time."""
+    began = time.process_time()
+    open_source(str(path), layout=layout).read(lambda piece: None)
+    return (time.process_time() - began) / path.stat().st_size
 
 
 def main() -> None:
@@ -56,12 +53,17 @@ def main() -> None:
     size = parser.parse_args().megabytes * 10**6
     print(f"{'layout':36}{'MB/s':>7}{'time per byte':>15}")
     with tempfile.TemporaryDirectory() as folder:
-        path, baseline = Path(folder) / "calls.txt", 0.0
+        baseline = Path(folder) / "modkit"
         for title, layout, head, rows in examples():
+            path = baseline if title == "modkit" else Path(folder) / "other"
             path.write_text(head + rows * (size // len(rows) + 1))
-            cost = seconds_per_byte(path, layout)
-            baseline = baseline or cost
-            print(f"{title:36}{1e-6 / cost:7.0f}{cost / baseline:14.2f}×", flush=True)
+            # In turns, so that a change in the machine's speed touches both alike.
+            passes = [
+                (seconds_per_byte(path, layout), seconds_per_byte(baseline, "modkit"))
+                for _ in range(5)
+            ]
+            cost, usual = np.min(passes, axis=0)
+            print(f"{title:36}{1e-6 / cost:7.0f}{cost / usual:14.2f}×", flush=True)
 
 
 if __name__ == "__main__":

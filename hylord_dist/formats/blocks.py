@@ -70,20 +70,19 @@ class Block:
         return comments
 
     def numbers(self, columns: Sequence[int] | NDArray[np.uint32]) -> NDArray[np.float64]:
-        """Shaped (row, column), with NaN where a value is missing."""
+        """Shaped (column, row), with NaN where a value is missing. A few junk rows may follow."""
         chosen = np.asarray(columns, np.uint32)
-        size, batch = len(self.rows) * len(chosen), max(512, len(chosen)) + LANES
-        numbers = self.array("numbers", size + LANES, np.float64)
-        bounds = self.array("bounds", batch, np.uint64)
-        if not size:
-            return numbers[:0].reshape(len(self.rows), 0)
+        shape = len(chosen), -(-len(self.rows) // LANES) * LANES
+        numbers = self.array("numbers", shape[0] * shape[1], np.float64).reshape(shape)
+        bounds = self.array("bounds", 64, np.uint64)
         bad = scanner.parse_numbers(
             self.text, self.starts, self.rows, chosen, ord(self.body.point), bounds, numbers
         )
         if bad >= 0:
-            place = int(np.searchsorted(self.starts[: self.rows[-1] + chosen.max() + 1], bad))
+            starts = self.starts[: self.rows[-1] + chosen.max() + 1]
+            place = int(np.searchsorted(starts, bad, "right")) - 1
             raise self.fault(place, "is not a number. Mend it, or write NA for a missing value.")
-        return numbers[:size].reshape(len(self.rows), len(chosen))
+        return numbers
 
     def words(self, column: int, numbered: NDArray[np.uint32]) -> list[int]:
         """Number the distinct texts of a column, and return a field that holds each."""

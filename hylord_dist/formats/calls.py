@@ -28,7 +28,7 @@ _LEVEL_TOLERANCE = 0.0101
 @helper
 def _column(numbers: NDArray[np.float64], row: int, slot: int) -> float:
     """Zero where the layout has no such column."""
-    return numbers[row, u64(slot)] if slot >= 0 else 0.0
+    return numbers[u64(slot), row] if slot >= 0 else 0.0
 
 
 @kernel
@@ -52,7 +52,7 @@ def _gather(
         other = _column(numbers, row, slots[_OTHER])
         another = _column(numbers, row, slots[_ANOTHER])
         total = modified + other + another
-        depth = numbers[row, u64(slots[_DEPTH])] if slots[_DEPTH] >= 0 else total
+        depth = numbers[u64(slots[_DEPTH]), row] if slots[_DEPTH] >= 0 else total
         # Zero only where every count is a whole number that is not negative. NaN is not zero.
         excess = abs(modified) - np.floor(modified) + abs(other) - np.floor(other)
         if excess + abs(another) - np.floor(another) + abs(depth) - np.floor(depth) != 0:
@@ -65,7 +65,7 @@ def _gather(
         if total > depth or depth > MAX_DEPTH:
             return 0, 0, _TOO_MANY, index
         if slots[_USABLE] >= 0:
-            usable = numbers[row, u64(slots[_USABLE])]
+            usable = numbers[u64(slots[_USABLE]), row]
             if not 0 <= usable <= 1000:
                 return 0, 0, _TOO_MANY, index
             # The share was rounded down.
@@ -119,14 +119,14 @@ class Calls:
         if layout.group is not None:
             sources, keys = split_groups(block, layout, numbers, keys)
             for slot in (slots[_MODIFIED], slots[_DEPTH]):
-                numbers[:, slot] /= numbers[:, columns.index(layout.group)]
-            numbers, rows = numbers.take(sources, axis=0), rows.take(sources)
+                numbers[slot] /= numbers[columns.index(layout.group)]
+            numbers, rows = numbers.take(sources, axis=1), rows.take(sources)
         size = len(keys)
         counts = block.array("counts", size, np.uint32)
         depths = block.array("depths", size, np.uint32)
         kept, uncovered, fault, row = _gather(numbers, slots, layout.full, keys, counts, depths)
         if fault:
-            column, problem = self._explain(fault, dict(zip(columns, numbers[row], strict=True)))
+            column, problem = self._explain(fault, dict(zip(columns, numbers[:, row], strict=True)))
             raise block.fault(rows[row] + column, problem)
         block.set_aside[NO_COVERAGE] += uncovered
         values = Values(counts[None, :kept], depths[None, :kept])

@@ -1,5 +1,8 @@
 """How the readers' kernels are compiled."""
 
+import zlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -15,7 +18,15 @@ i64: Any = numba.int64
 
 # No kernel allocates, so none needs reference counts on its arrays.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel = numba.njit(**_OPTIONS, cache=True, nogil=True)
 # Only kernels call a helper, and it is cached as a part of them.
 _HELPER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 helper = numba.njit(**_HELPER)
+
+# Numba's cache watches only a kernel's own file, but these are compiled into kernels too.
+_INCLUDED = ("compiled.py", "decimals.py", "head.py", "simd.py", "../kernels/keys.py")
+_STAMP = zlib.crc32(b"".join((Path(__file__).parent / name).read_bytes() for name in _INCLUDED))
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    function.__qualname__ += f"_{_STAMP:08x}"
+    return numba.njit(function, **_OPTIONS, cache=True, nogil=True)

@@ -11,7 +11,7 @@ from hylord_dist.formats.simd import address, intrinsic, repeat
 LANES = 8
 _MAX_WORDS = 3
 
-_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+_BYTE, _WORD, _MASK = ir.IntType(8), ir.IntType(64), ir.IntType(LANES)
 _WORDS, _FLOATS = ir.VectorType(_WORD, LANES), ir.VectorType(ir.DoubleType(), LANES)
 _EACH_BYTE = 0x0101010101010101
 _ZEROS = _EACH_BYTE * ord("0")
@@ -79,7 +79,7 @@ def plain_numbers(_: Any, text: Any, bounds: Any, at: Any, point: Any, numbers: 
             return address(context, builder, array_type, array, index, kind)
 
         def any_lane(condition: Any) -> Any:
-            return builder.icmp_unsigned("!=", builder.bitcast(condition, _BYTE), _BYTE(0))
+            return builder.icmp_unsigned("!=", builder.bitcast(condition, _MASK), _MASK(0))
 
         def digits_from(offset: int) -> tuple[_Lanes, _Lanes]:
             """The next bytes of each field, moved to the top of a word, and how far they moved."""
@@ -98,33 +98,43 @@ def plain_numbers(_: Any, text: Any, bounds: Any, at: Any, point: Any, numbers: 
         points = repeat(builder, arguments[3], ir.VectorType(_BYTE, 8 * LANES))
         digits, _ = digits_from(0)
         mark = digits.not_digits()
-        whole, before, marked = mark.test("==", 0), mark - 1, (mark << 8) - mark
-        joined = (digits & before) << 8 | digits & ((before | marked) ^ -1)
-        wrong_point = (digits ^ _ZEROS ^ _Lanes(builder, points).cut(_WORD)) & marked
-        no_digit = (length - 1 - (mark >> 56)) >> 63
-        too_long = (length + (63 - 8 * _MAX_WORDS)) >> 6
-        state = [
-            cgutils.alloca_once_value(builder, lanes.value)
-            for lanes in (
-                joined.unless(whole, digits).decimal(),
+        whole = mark.test("==", 0)
+        empty_or_long = (length - 1) >> 63 | (length + (63 - 8 * _MAX_WORDS)) >> 6
+        state = [cgutils.alloca_once(builder, kind) for kind in (_FLOATS, _FLOATS, _WORDS)]
+
+        def keep(mantissa: _Lanes, divisor: _Lanes, faults: _Lanes) -> None:
+            for lanes, slot in zip((mantissa, divisor, faults), state, strict=True):
+                builder.store(lanes.value, slot)
+
+        with builder.if_else(any_lane(builder.not_(whole))) as (some_points, no_points):
+            with some_points:
+                before, marked = mark - 1, (mark << 8) - mark
+                joined = (digits & before) << 8 | digits & ((before | marked) ^ -1)
+                wrong_point = (digits ^ _ZEROS ^ _Lanes(builder, points).cut(_WORD)) & marked
+                lone_point = (length - 1 - (mark >> 56)) >> 63
                 # Read as a digit 1, the mark is the power of ten to divide by.
-                mark.decimal().unless(whole, 1.0),
-                mark & before | wrong_point | no_digit | too_long,
-            )
-        ]
+                keep(
+                    joined.unless(whole, digits).decimal(),
+                    mark.decimal().unless(whole, 1.0),
+                    mark & before | wrong_point | lone_point | empty_or_long,
+                )
+            with no_points:
+                keep(digits.decimal(), _Lanes(builder, _FLOATS(1.0)), empty_or_long)
         for offset in range(8, 8 * _MAX_WORDS, 8):
             with builder.if_then(any_lane(length.test(">", offset))):
                 mantissa, divisor, faults = (_Lanes(builder, builder.load(slot)) for slot in state)
                 digits, shift = digits_from(offset)
                 power = (_Lanes(builder, _WORDS(1)) << shift).decimal().times(10.0)
                 power = power.unless(length.test("<=", offset), 1.0)
-                builder.store(mantissa.times(power).plus(digits.decimal()).value, state[0])
-                builder.store(divisor.times(power).unless(whole, 1.0).value, state[1])
-                builder.store((faults | digits.not_digits()).value, state[2])
+                keep(
+                    mantissa.times(power).plus(digits.decimal()),
+                    divisor.times(power).unless(whole, 1.0),
+                    faults | digits.not_digits(),
+                )
         mantissa, divisor, faults = (_Lanes(builder, builder.load(slot)) for slot in state)
         other = faults.test("!=", 0)
         values = mantissa.over(divisor)
         builder.store(values.value, pointer(4, arguments[2], _FLOATS), align=8)
-        return builder.zext(builder.bitcast(other, _BYTE), _WORD)
+        return builder.zext(builder.bitcast(other, _MASK), _WORD)
 
     return types.uint64(text, bounds, types.uint64, types.uint8, numbers), generate

@@ -28,7 +28,7 @@ def _spread(
     """Returns the number of CpGs, and the first row whose sequence does not show its own, or -1."""
     count = 0
     for row in range(len(rows)):
-        span, before = i64(numbers[row, _END] - numbers[row, _START]), count
+        span, before = i64(numbers[_END, row] - numbers[_START, row]), count
         sources[count], spread[count] = row, keys[row]
         count += 1
         if span:
@@ -39,7 +39,7 @@ def _spread(
             for step in range(2, span + 1):
                 sources[count], spread[count] = row, keys[row] + step * ONE_BASE
                 count += (text[at + step] == _C) & (text[at + step + 1] == _G)
-        if count - before != numbers[row, _GROUP]:
+        if count - before != numbers[_GROUP, row]:
             return count, row
     return count, -1
 

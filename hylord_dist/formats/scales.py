@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.blocks import Block, Fault, Scan
-from hylord_dist.formats.compiled import kernel, u64
 from hylord_dist.formats.source import Reading
 
 EXPRESSION_SCALES = ("log2", "linear", "expression")
@@ -26,20 +25,6 @@ _RANGES = {
 _PLAIN_PERCENT = 40.0
 
 
-@kernel
-def _transpose(
-    numbers: NDArray[np.float64],
-    first: int,
-    divisor: float,
-    levels: NDArray[np.float32],
-) -> None:
-    factor = 1 / divisor
-    for tile in range(0, levels.shape[1], 64):
-        for column in range(len(levels)):
-            for row in range(tile, min(tile + 64, levels.shape[1])):
-                levels[column, u64(row)] = numbers[u64(row), u64(first + column)] * factor
-
-
 class Scale:
     """Follows the values of one pass over a table."""
 
@@ -52,12 +37,14 @@ class Scale:
         self._peak: Fault | None = None
 
     def levels(self, block: Block, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
-        """The last columns of `numbers`, checked, and shaped (column, row)."""
-        shape = len(self._columns), len(numbers)
+        """The last columns of `numbers`, checked."""
+        shape = len(self._columns), len(block.rows)
         levels = block.array("levels", shape[0] * shape[1], np.float32).reshape(shape)
         if not levels.size:
             return levels
-        _transpose(numbers, numbers.shape[1] - shape[0], self._divisor, levels)
+        levels[:] = numbers[-shape[0] :, : shape[1]]
+        if self._divisor != 1:
+            levels /= self._divisor
         if self._stated in EXPRESSION_SCALES:
             return levels
         most, meaning = _RANGES[self._stated]

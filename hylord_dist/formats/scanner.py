@@ -17,6 +17,7 @@ PADDING = 128
 SPACE, QUOTE = ord(" "), ord('"')
 
 _ONE, _EIGHT = u64(1), u64(8)
+_LOW_HALF = u64(0xFFFFFFFF)
 _HASH = u64(0x9E3779B97F4A7C15)
 # The places of the set bits of each byte, one to a byte.
 _PLACES = np.array(
@@ -162,12 +163,19 @@ def find_words(
 
 
 @helper
-def _any_number(text: Text, at: int, end: int, point: int) -> float:
-    """A number in any spelling, NaN for a missing one and infinity for anything else."""
+def _trimmed(text: Text, bound: int) -> int:
+    """The bounds of a field without the blanks and quotes around it."""
+    at, end = bound & _LOW_HALF, (bound >> u64(32)) - _ONE
     while at < end and (0 < text[at] <= SPACE or text[at] == QUOTE):
         at += _ONE
     while at < end and (0 < text[end - _ONE] <= SPACE or text[end - _ONE] == QUOTE):
         end -= _ONE
+    return (end + _ONE) << u64(32) | at
+
+
+@helper
+def _any_number(text: Text, at: int, end: int, point: int) -> float:
+    """A number in any spelling, NaN for a missing one and infinity for anything else."""
     first = at
     negative = at < end and text[at] == 45  # "-"
     at += u64(negative or (at < end and text[at] == 43))  # "+"
@@ -218,28 +226,33 @@ def parse_numbers(
     bounds: NDArray[np.uint64],
     numbers: NDArray[np.float64],
 ) -> int:
-    """Fill `numbers`, row after row. Returns where the first field that is no number starts, or -1.
+    """Fill `numbers` (column, row). Returns the place of the first text that is no number, or -1.
 
-    The fields of a few rows at a time are listed in `bounds`. Both have room for `LANES` more.
+    Rows are taken `len(bounds)` at a time, so that their text stays in the cache from column to
+    column. That length and the width of `numbers` are multiples of `LANES`.
     """
-    batch = (len(bounds) - LANES) // len(columns)
-    for first in range(0, len(rows), batch):
-        count = 0
-        for row in range(first, min(first + batch, len(rows))):
-            fields = starts[rows[u64(row)] :]
-            for index in range(len(columns)):
-                bounds[u64(count + index)] = word_at(fields, columns[index])
-            count += len(columns)
-        for step in range(LANES):
-            bounds[u64(count + step)] = bounds[0]
-        done = numbers[first * len(columns) :]
-        for lanes in range(0, count, LANES):
-            others = plain_numbers(text, bounds, lanes, point, done)
-            while others:
-                place = u64(lanes) + count_ones((others - _ONE) & ~others)
-                others &= others - _ONE
-                at, end = bounds[place] & u64(0xFFFFFFFF), (bounds[place] >> u64(32)) - _ONE
-                done[place] = _any_number(text, at, end, point)
-                if done[place] == np.inf:
-                    return i64(at)
+    for first in range(0, len(rows), len(bounds)):
+        batch, bad = rows[first : first + len(bounds)], len(text)
+        for index in range(len(columns)):
+            fields, done = starts[columns[index] :], numbers[index, first:]
+            for row in range(len(batch)):
+                bounds[row] = word_at(fields, batch[row])
+            for row in range(len(batch), min(len(bounds), numbers.shape[1] - first)):
+                bounds[u64(row)] = bounds[0]
+            for lanes in range(0, len(batch), LANES):
+                for attempt in range(2):
+                    others = plain_numbers(text, bounds, lanes, point, done)
+                    if attempt or not others:
+                        break
+                    for lane in range(lanes, lanes + LANES):
+                        bounds[u64(lane)] = _trimmed(text, bounds[u64(lane)])
+                while others:
+                    place = u64(lanes) + count_ones((others - _ONE) & ~others)
+                    others &= others - _ONE
+                    at, end = bounds[place] & _LOW_HALF, (bounds[place] >> u64(32)) - _ONE
+                    done[place] = _any_number(text, at, end, point)
+                    if done[place] == np.inf:
+                        bad = min(bad, i64(at))
+        if bad < len(text):
+            return bad
     return -1

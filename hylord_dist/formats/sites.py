@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hylord_dist.formats import words
 from hylord_dist.formats.blocks import Block
-from hylord_dist.formats.compiled import Indices, i64, kernel, u64
+from hylord_dist.formats.compiled import Indices, i64, kernel
 from hylord_dist.formats.layouts import Layout
 from hylord_dist.kernels.keys import (
     CONTIG_SHIFT,
@@ -58,10 +58,10 @@ def _place(
 ) -> int:
     """Start each key from the row's first numbers. Returns 2 × row + column if bad, or -1."""
     for row in range(len(keys)):
-        start = numbers[u64(row), 0]
+        start = numbers[0, row]
         if not base <= start < MAX_POSITION or start != i64(start):
             return 2 * row
-        span = numbers[u64(row), 1] - start if has_end else least
+        span = numbers[1, row] - start if has_end else least
         if not least <= span <= most:
             return 2 * row + 1
         keys[row] = (i64(start) - base) << POSITION_SHIFT | mark | (narrow if span < 2 else 0)

@@ -117,7 +117,7 @@ class Table:
         if len(self.labels) == 1:
             features = [probe_name(name) for name in names]
         else:
-            features = self._regions(block, names, numbers[:, :2])
+            features = self._regions(block, names, numbers[:2, : len(names)].T)
         if not _NOT_FEATURES.keys().isdisjoint(names):
             block.set_aside.update(_NOT_FEATURES[name] for name in names if name in _NOT_FEATURES)
             kept = np.flatnonzero([name not in _NOT_FEATURES for name in names])
