@@ -9,7 +9,7 @@ from hylord_dist.api.result import join_samples, warn_of_problems, with_notes, w
 from hylord_dist.errors import InputError
 from hylord_dist.store.folder import Folder
 from hylord_dist.store.lock import locked
-from hylord_dist.store.results import publish, read_result
+from hylord_dist.store.results import UNFINISHED, publish, read_result
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,6 +58,6 @@ def update_result(
             estimates.drop_attrs(deep=False), old_notes | cohorts.notes, cohorts.failed
         )
         result = result.assign_attrs(attributes)
-        if old is None or changed or not result.equals(old):
+        if old is None or changed or not result.equals(old) or folder.has(UNFINISHED):
             publish(result, folder, lock)
     return result.assign_attrs(samples_failed=warn_of_problems(result.sel(sample=stale)))
