@@ -14,10 +14,10 @@ from distributed.comm import CommClosedError
 from distributed.comm.core import FatalCommClosedError
 
 from hylord_dist.errors import HylordError, InputError, UnavailableError, redact
-from hylord_dist.version import __version__
 
 WAIT_SETTING = "hylord_dist.wait"
 POLL_SECONDS = 1
+PACKAGE = "hylord-dist"
 
 
 @contextmanager
@@ -27,6 +27,10 @@ def connect(
     """Make a client of a running scheduler, or of `workers` new processes, the current one."""
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({WAIT_SETTING: wait_seconds}))
+        # The client logs a traceback for a lost scheduler, which is explained in a sentence here.
+        client_log = logging.getLogger("distributed.client")
+        stack.callback(client_log.setLevel, client_log.level)
+        client_log.setLevel(logging.CRITICAL)
         if workers:
             cluster = LocalCluster(
                 n_workers=workers,
@@ -50,7 +54,7 @@ def _join(address: str, wait_seconds: float, stack: ExitStack) -> Client:
     try:
         client = stack.enter_context(Client(address, timeout=wait_seconds))
         client.wait_for_workers(1, timeout=wait_seconds)
-        found = client.get_versions(packages=["hylord_dist"])
+        found = client.get_versions(packages=[PACKAGE])
     # These are how Dask refuses an address, and TLS settings that are absent or do not fit.
     except (FatalCommClosedError, FileNotFoundError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(
@@ -61,11 +65,12 @@ def _join(address: str, wait_seconds: float, stack: ExitStack) -> Client:
         raise UnavailableError(
             f"No worker could be had from {place} within {wait_seconds:g} s: {error}"
         ) from error
+    own = found["client"]["packages"][PACKAGE]
     for name, versions in {address: found["scheduler"], **found["workers"]}.items():
-        if (version := versions["packages"]["hylord_dist"]) != __version__:
+        if (version := versions["packages"][PACKAGE]) != own:
             raise InputError(
                 f"{redact(name)} has {f'version {version} of' if version else 'no'} hylord-dist. "
-                f"Install version {__version__} for the scheduler and every worker."
+                f"Install version {own} for the scheduler and every worker."
             )
     return client
 

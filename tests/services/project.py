@@ -69,10 +69,11 @@ class Project:
     def nightly(self, env=None, status=0):
         return finish(["hylord-nightly", *self.places], env or self.env, status)
 
-    def opened(self, store):
+    def opened(self, store, **options):
         """With plain xarray, which shares no code with the writer."""
         if self.files.exists(f"{store}/zarr.json"):
-            return xr.open_zarr(store, chunks=None, storage_options=self.storage_options).load()
+            options |= {"chunks": None, "storage_options": self.storage_options}
+            return xr.open_zarr(store, **options).load()
         return None
 
     def stored(self):
@@ -102,4 +103,7 @@ class Project:
     def assert_complete(self):
         assert self.stored() == self.solved() == self.delivered
         hidden = [path for path in self.files.find(self.root) if "/." in path.split(".zarr")[-1]]
-        assert not hidden
+        # A kill can leave the one file that was being written. Nothing reads it.
+        assert [path for path in hidden if not path.endswith(".partial")] == []
+        for store in self.cohort, self.result:
+            assert self.opened(store, consolidated=False).equals(self.opened(store))

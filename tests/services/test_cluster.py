@@ -7,7 +7,6 @@ from collections import Counter
 import pytest
 from distributed import WorkerPlugin
 
-import hylord_dist
 from tests.services.dask_cluster import DaskCluster
 from tests.services.processes import PATIENCE, finish, free_port, kill, running, wait_until
 from tests.services.s3_server import ACCESS_KEY, SECRET_KEY
@@ -161,5 +160,9 @@ def test_a_client_without_the_certificate_is_turned_away(on_disk, tmp_path):
 def test_a_worker_with_another_release_is_refused(on_disk, tmp_path):
     on_disk.deliver(a=0)
     with cluster_for(on_disk, tmp_path) as cluster:
-        cluster.start(workers=1).client.run(lambda: setattr(hylord_dist, "__version__", "0.0"))
-        assert "version 0.0" in on_disk.command(*on_disk.ingest, env=cluster.env, status=2).stderr
+        env = cluster.start(workers=0).env
+        (installed := tmp_path / "hylord_dist-0.0.dist-info").mkdir()
+        (installed / "METADATA").write_text("Name: hylord-dist\nVersion: 0.0\n")
+        cluster.env = env | {"PYTHONPATH": str(tmp_path)}
+        cluster.add_worker()
+        assert "version 0.0" in on_disk.command(*on_disk.ingest, env=env, status=2).stderr
