@@ -61,7 +61,7 @@ def groups_of(estimates: Estimates, by: str | None) -> list[Group]:
     for name, rows in members:
         good, failed = rows[solved[rows]], rows[~solved[rows]]
         if count > MOST_NAMED:
-            good = good[_by_composition(estimates.proportion[np.ix_(good, type_order)])]
+            good = good[_by_composition(estimates.proportion[good][:, type_order])]
         bars_wanted = max(MOST_BARS * len(rows) / count, LEAST_BARS_IN_GROUP)
         bar_size = 1 if count <= MOST_BARS else ceil(len(rows) / bars_wanted)
         bars = [

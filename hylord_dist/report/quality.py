@@ -58,5 +58,10 @@ def fit_axes(measures: dict[str, Measure]) -> tuple[Measure, Measure] | None:
     if misfit is None:
         return None
     numbers: Floats = np.arange(1.0, len(misfit.values) + 1)
-    amount = next((measures[name] for name in AMOUNTS if name in measures), None)
+    amount = next((measures[name] for name in AMOUNTS if _varies(measures.get(name))), None)
     return amount or Measure("Sample number", "", numbers), misfit
+
+
+def _varies(amount: Measure | None) -> bool:
+    """Against an amount that all samples share, their dots would hide each other."""
+    return amount is not None and np.nanmin(amount.values) < 0.9 * np.nanmax(amount.values)

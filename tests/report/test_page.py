@@ -36,6 +36,7 @@ def test_demo_page_shows_the_results_numbers(visit, demo_result):
     assert page.locator("#intervals .interval").count() == 5
     assert "sample_6.bed.gz" in page.text_content("#facts")
     assert page.locator("#accuracy svg").count() == page.locator("#fit svg").count() == 1
+    assert page.locator("#separation text.inside").count() == 20
     assert hylord_dist.__version__ in page.text_content("#provenance")
 
 
@@ -178,6 +179,20 @@ def test_an_unknown_type_is_shown_with_its_match_and_profile(visit, hidden_astro
     assert "did not converge" in page.text_content("header")
     page.locator("#learned svg").hover()
     assert page.locator("#tip div").nth(1).text_content().startswith("chr")
+
+
+def test_other_kinds_of_result_are_drawn(visit, demo_folder):
+    cohort, reference = (demo_folder / f"output/{name}.zarr" for name in ("cohort", "reference"))
+    page = visit(hylord_dist.deconvolve(cohort, reference, additional_cell_types="auto"))
+    assert "no cell type beyond the reference" in page.text_content("#unknown")
+    page = visit(hylord_dist.deconvolve(cohort, additional_cell_types=2, max_iterations=5))
+    assert page.locator("#learned text.name").count() == 2
+
+    matrix = demo_folder / "expression.tsv"
+    profiles = hylord_dist.complete(matrix, 5, scale="linear")["profile"].to_pandas()
+    page = visit(hylord_dist.deconvolve(matrix, profiles, scale="linear"))
+    assert len(table_rows(page)) == 8
+    assert "Unexplained" in page.text_content("#fit")
 
 
 def test_the_pages_policy_forbids_the_network(browser, tmp_path):
