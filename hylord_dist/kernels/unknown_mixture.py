@@ -25,6 +25,7 @@ STRAY_VARIANCES = 3.0
 # Standard deviations of a platform's offset and gain, and of a share, before any site is seen.
 OFFSET_SD, GAIN_SD, SHARE_SD = 0.03, 0.05, 0.5
 LEAST_VARIANCE = 1e-7
+FILLINGS = 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Mixture:
     def shares(self) -> Floats:
         """Those of the unknown types, before they are scaled to a whole."""
         return self.coefficients[:, self.coefficients.shape[1] - self.count :]
+
+    @property
+    def high(self) -> Floats:
+        """Each unknown type's chance of being high at each site."""
+        return self.states.T @ self.posterior
 
     def separation(self, span: float) -> Floats:
         """For each unknown type, the distance between its states in standard errors at a site."""
@@ -128,25 +134,22 @@ def start_from(sites: Landscape, states: Floats, coefficients: Floats, high: Flo
 def refine(sites: Landscape, start: Mixture, iterations: int, threshold: float) -> Mixture:
     """Iterate until no coefficient moves by more than `threshold`."""
     mixture = start
-    for _ in range(iterations):
-        mixture = _iterate(sites, mixture, threshold)
+    for iteration in range(iterations):
+        # Filling anew each time would let a site with uneven depths swing between two states.
+        if iteration < FILLINGS:
+            fitted = mixture.coefficients @ columns(sites, mixture.high)[1]
+            levels = sites.filled(fitted)
+        mixture = _iterate(sites, levels, mixture, threshold)
         if mixture.converged:
             break
     return mixture
 
 
-def _iterate(sites: Landscape, last: Mixture, threshold: float) -> Mixture:
+def _iterate(sites: Landscape, levels: Floats, last: Mixture, threshold: float) -> Mixture:
     states, shares, gap, samples = last.states, last.shares, sites.gap, len(last.covariance)
-    high = states.T @ last.posterior
-    # Scaling residuals by their emphasis fills in missing levels, and keeps every mean right.
-    fitted = last.coefficients @ columns(sites, high)[1]
-    residuals = sites.levels - fitted
-    residuals *= sites.emphasis
-    levels = fitted + residuals
-
+    residuals = levels - last.coefficients @ columns(sites, np.zeros((last.count, len(gap))))[1]
     inverse = np.linalg.inv(last.covariance)
     information = shares.T @ inverse @ shares
-    residuals += shares @ (gap * high)
     scores = shares.T @ inverse @ residuals
     distances = np.outer(np.einsum("zk,kl,zl->z", states, information, states), gap**2)
     distances += np.einsum("si,si->i", inverse @ residuals, residuals) - states @ (2 * gap * scores)
@@ -178,12 +181,12 @@ def _iterate(sites: Landscape, last: Mixture, threshold: float) -> Mixture:
     variance = np.trace(last.covariance) / samples
     coefficients = regress(sites, levels, high, weights, variance, doubts)
 
-    levels -= coefficients @ columns(sites, high)[1]
+    residuals = levels - coefficients @ columns(sites, high)[1]
     shares = coefficients[:, sites.known_count + 1 :]
     trust *= sites.multiplicity
-    levels *= np.sqrt(trust / sites.variance)
+    residuals *= np.sqrt(trust / sites.variance)
     doubt = state_covariance(states, posterior, trust / sites.variance * gap**2)
-    covariance = (levels @ levels.T + shares @ doubt @ shares.T) / trust.sum()
+    covariance = (residuals @ residuals.T + shares @ doubt @ shares.T) / trust.sum()
     # With few sites for each sample, a free covariance would fit their noise.
     covariance += (np.diag(covariance) * samples / len(gap) + LEAST_VARIANCE) * np.eye(samples)
     converged = bool(np.abs(coefficients - last.coefficients).max() <= threshold)

@@ -16,12 +16,16 @@ SEARCH_ITERATIONS = 30
 SEARCH_THRESHOLD = 1e-3
 
 # Below these, a further type is what the tails of the noise would give.
-LEAST_SEPARATION = 2.2
+LEAST_SEPARATION = 2.0
 LEAST_SHARE = 0.02
 LEAST_SCORE = 3.0
 # Real data never quite fit, so a type needs one of these too: clear states, or a clear gain.
 CLEAR_SEPARATION = 3.3
 CLEAR_SCORE = 8.0
+# The tails of one sample's noise look like states, with no other sample to refute them.
+SEPARATION_ALONE = 4.0
+# In a marker list of fewer types, too many markers are shared with relatives for the assumption.
+MANY = 10
 
 
 class Evidence(NamedTuple):
@@ -50,11 +54,19 @@ class Candidate:
         return float(self.mixture.shares.mean(axis=0).min(initial=1))
 
     @property
+    def plausible(self) -> bool:
+        """Whether no share is clearly negative, and types fitted as unrelated came out so."""
+        sites = self.sites
+        if sites.guides < sites.known_count:
+            products = np.cov(sites.majority, self.mixture.high, aweights=sites.multiplicity)
+            if (products[0, 1:] ** 2 > 0.15 * products[0, 0] * np.diag(products)[1:]).any():
+                return False
+        return bool(np.minimum(self.mixture.coefficients[:, 1:], 0).mean(axis=0).min() > -0.04)
+
+    @property
     def merit(self) -> tuple[bool, bool, float]:
-        """No share clearly negative; every type distinct; and then the log likelihood."""
-        negative = np.minimum(self.mixture.coefficients[:, 1:], 0).mean(axis=0).min()
         distinct = self.separation >= LEAST_SEPARATION and self.share >= LEAST_SHARE
-        return negative > -0.04, distinct, self.sites.multiplicity @ self.mixture.log_density
+        return self.plausible, distinct, self.sites.multiplicity @ self.mixture.log_density
 
     def refined(self, iterations: int, threshold: float = SEARCH_THRESHOLD) -> Self:
         return type(self)(self.sites, refine(self.sites, self.mixture, iterations, threshold))
@@ -67,15 +79,20 @@ class Candidate:
         posterior[:, own] = seen
         return type(self)(every, replace(self.mixture, posterior=posterior, iterations=0))
 
-    def evidence_over(self, fewer: "Candidate") -> Evidence:
-        gains = self.sites.multiplicity * (self.mixture.log_density - fewer.mixture.log_density)
+    def evidence_over(self, fewer: "Candidate", expected: bool) -> Evidence:
+        """Less is asked of a type that there is other reason to expect."""
+        sites, separation = self.sites, self.separation
+        gains = sites.multiplicity * (self.mixture.log_density - fewer.mixture.log_density)
         score = gains.sum() / (np.linalg.norm(gains) + 1e-9)
-        clear = self.separation >= CLEAR_SEPARATION
-        # One sample's noise has tails that look like states, and no other sample to refute them.
-        alone = len(self.mixture.shares) == 1 and not self.sites.of_markers
         supported = all(self.merit[:2]) and score >= LEAST_SCORE
-        supported &= clear or (score >= CLEAR_SCORE and not alone)
-        return Evidence(gains.sum(), score, self.separation, self.share, bool(supported))
+        if self.mixture.count == 1 and sites.known_count >= (MANY if sites.of_markers else 3):
+            # The assumption that the type sides with the rest does better than blurred states.
+            alone = len(self.mixture.shares) == 1
+            needed = SEPARATION_ALONE if alone else 0 if sites.of_markers else CLEAR_SEPARATION
+            supported &= separation >= needed
+        if not expected:
+            supported &= separation >= CLEAR_SEPARATION or score >= CLEAR_SCORE
+        return Evidence(gains.sum(), score, separation, self.share, bool(supported))
 
 
 def best_fit(sites: Landscape, count: int) -> Candidate:

@@ -24,7 +24,7 @@ OWN_SPAN_SD, SHARED_GAIN_SD, TOTAL_SD = 0.07, 0.03, 0.01
 NEIGHBOURS = 8
 # The part of an unknown type's share that may belong to another type, or the reverse, has the
 # standard deviation LEAK / separation, between these limits.
-LEAK, LEAK_LIMITS = 0.6, (0.06, 0.25)
+LEAK, LEAK_LIMITS = 0.4, (0.04, 0.25)
 
 
 class Rough(NamedTuple):
@@ -49,11 +49,17 @@ class Limits:
 
 
 def regress_sample(
-    fit: Candidate, levels: Singles, reads: Singles, *, shaped_states: bool, genomic: bool
+    fit: Candidate,
+    levels: Singles,
+    reads: Singles,
+    *,
+    shaped_states: bool,
+    genomic: bool,
+    has_depth: bool,
 ) -> Rough:
     """`shaped_states` says that the sample's own noise had a say in the learned states."""
     sites, mixture = fit.sites, fit.mixture
-    high = mixture.states.T @ mixture.posterior
+    high = mixture.high
     typical = np.average(reads, weights=sites.multiplicity * (reads > 0))
     weights = mixture.weights / sites.precision * reads / typical
     doubts = None
@@ -77,8 +83,14 @@ def regress_sample(
     counted = sites.multiplicity * reads
     squares = counted @ residuals**2
     sampling = (sites.multiplicity * (reads > 0)) @ np.clip(fitted * (1 - fitted), 1e-3, None)
-    excess = np.sqrt(max(squares - sampling, 0) / counted.sum())
-    return Rough(coefficients[1:], inverse[1:, 1:], covariance[1:, 1:], squares / sampling, excess)
+    excess = np.sqrt(max(squares - sampling * has_depth, 0) / counted.sum())
+    return Rough(
+        coefficients[1:],
+        inverse[1:, 1:],
+        covariance[1:, 1:],
+        squares / sampling if has_depth else np.nan,
+        excess,
+    )
 
 
 def calibration(fit: Candidate) -> Floats:
@@ -126,7 +138,7 @@ def proportions(
     return solution, errors
 
 
-def identification_errors(fit: Candidate, shares: Floats) -> Floats:
+def identification_errors(fit: Candidate, shares: Floats, residual_sd: float) -> Floats:
     """Standard errors for what no number of sites settles, for one sample's `shares`.
 
     An unknown type may lean toward any other, or have milder levels than is assumed. The less
@@ -138,8 +150,13 @@ def identification_errors(fit: Candidate, shares: Floats) -> Floats:
     variances = np.full(len(shares), unknown @ unknown)
     variances[:known] /= max(np.sqrt(known), 1)
     variances[known:] += unknown**2
-    if known:
+    if not known:
+        variances /= np.sqrt(len(shares))
+    else:
         # Sites are picked where the reference looks different, and noise makes some of them so.
         contrasts = shares[:known] - shares[:known].mean()
         variances[:known] += (8 * fit.sites.scatter**2 * contrasts) ** 2
+    if fit.sites.of_markers:
+        # Markers were chosen in one set of donors, and all those of a type can be off in others.
+        variances = 2 * variances + (residual_sd / 3) ** 2
     return np.sqrt(variances)

@@ -16,8 +16,7 @@ ANCHOR_SITES = (2000, 4000, 500)
 
 
 def filled_levels(sites: Landscape) -> Floats:
-    mean = np.average(sites.levels, axis=0, weights=sites.emphasis)
-    return mean + sites.emphasis * (sites.levels - mean)
+    return sites.filled(np.average(sites.levels, axis=0, weights=sites.emphasis))
 
 
 def majority_weights(sites: Landscape) -> Floats:
@@ -44,7 +43,7 @@ def from_anchors(sites: Landscape, count: int, attempt: int) -> Guess:
     rough = with_the_majority(sites)[0] if known else np.tile([0.0, 1.0], (len(levels), 1))
     departures = levels - rough @ np.vstack([sites.known, base])
     departures *= (1 - 2 * sites.majority) / np.maximum(sites.gap, sites.span / 2)
-    # Without a reference a site's own level is not known, so only differences between samples count.
+    # Without a reference a site's own level is not known, so only the samples' differences count.
     varying = departures if known else departures - departures.mean(axis=0)
     axes = np.linalg.eigh(varying @ varying.T)[1][:, -(count if known else count - 1) :]
     points = varying.T @ axes

@@ -66,6 +66,10 @@ class Landscape:
         arrays = {name: array[..., sites] for name, array in list(vars(self).items())[5:]}
         return replace(self, **arrays | {"multiplicity": multiplicity})
 
+    def filled(self, guess: Floats) -> Floats:
+        """Levels that can all be weighted alike: a guess, corrected by as much as each is worth."""
+        return guess + self.emphasis * (self.levels - guess)
+
     def unguided(self) -> Self:
         """For unknown types whose profiles owe nothing to the known ones."""
         zeros = np.zeros(len(self.low), np.intp)

@@ -138,10 +138,12 @@ def _search(
     fits: dict[int, Candidate] = {}
     evidence: dict[int, Evidence] = {}
 
+    expected = not automatic and (sites.known_count < 3 or by_assumption(sites).share > 0)
+
     def judge(count: int) -> bool:
         for needed in {count - 1, count} - set(fits):
             fits[needed] = best_fit(sites, needed)
-        evidence[count] = fits[count].evidence_over(fits[count - 1])
+        evidence[count] = fits[count].evidence_over(fits[count - 1], expected)
         log.debug(f"{count} unknown types: {evidence[count]}")
         return evidence[count].supported
 

@@ -41,6 +41,7 @@ class Recipe:
     factors: Floats
     purity: float
     genomic: bool
+    has_depth: bool
 
 
 def solve(
@@ -79,7 +80,7 @@ def _unbounded(limits: Limits, types: int) -> Limits:
 
 
 def _solve_all(alignment: Alignment, lesson: Lesson, limits: Limits) -> Answers:
-    recipe = dask.delayed(_recipe(lesson, limits, alignment.genomic), traverse=False)
+    recipe = dask.delayed(_recipe(lesson, limits, alignment), traverse=False)
     rows = dask.delayed(lesson.excerpt.rows, traverse=False)
     tasks = [
         dask.delayed(_solve_batch)(
@@ -98,7 +99,7 @@ def _joined(parts: tuple[Answers, ...]) -> Answers:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _recipe(lesson: Lesson, limits: Limits, genomic: bool) -> Recipe:
+def _recipe(lesson: Lesson, limits: Limits, alignment: Alignment) -> Recipe:
     """The most abundant type comes first, unless the bounds say which is which."""
     fit, known = lesson.fit, lesson.fit.sites.known_count
     factors = shares.calibration(fit)
@@ -117,7 +118,15 @@ def _recipe(lesson: Lesson, limits: Limits, genomic: bool) -> Recipe:
             linear_sum_assignment(misses + 1e-9 * np.subtract.outer(ranks, ranks) ** 2)[1]
         ]
     purity = shares.purity_factor(unknown.sum(axis=1), taught)
-    return Recipe(fit, lesson.teachers, np.r_[:known, known + order], factors, purity, genomic)
+    return Recipe(
+        fit,
+        lesson.teachers,
+        np.r_[:known, known + order],
+        factors,
+        purity,
+        alignment.genomic,
+        alignment.bulk_has_depth,
+    )
 
 
 def _solve_batch(bulk: Gathered, batch: slice, recipe: Recipe, limits: Limits) -> Answers:
@@ -142,7 +151,6 @@ def _solve_batch(bulk: Gathered, batch: slice, recipe: Recipe, limits: Limits) -
             )
             for name, value in answer.items():
                 answers[name][place] = value
-    answers["residual_ratio"][np.isnan(reads)] = np.nan
     return answers
 
 
@@ -153,7 +161,12 @@ def _solve_sample(
     if np.count_nonzero(weights) < SITES_PER_TYPE * len(order) // 2:
         return {"status": "too few sites"}
     rough = shares.regress_sample(
-        fit, bulk.levels[place], weights, shaped_states=taught, genomic=recipe.genomic
+        fit,
+        bulk.levels[place],
+        weights,
+        shaped_states=taught,
+        genomic=recipe.genomic,
+        has_depth=recipe.has_depth,
     )
     scale = rough.coefficients @ recipe.factors
     quality = {
@@ -169,7 +182,7 @@ def _solve_sample(
         return quality | {"status": "too little data"}
     if not solution.solved:
         return quality | {"status": "the solver failed", "solver_status": solution.status}
-    error = np.hypot(noise, shares.identification_errors(fit, solution.x))
+    error = np.hypot(noise, shares.identification_errors(fit, solution.x, rough.residual_sd))
     return quality | {
         "status": OK,
         "flag": POOR_FIT if scale < POOR_SCALE or rough.residual_sd > POOR_RESIDUAL else "",
