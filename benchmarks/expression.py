@@ -102,9 +102,10 @@ def accuracy(data: Path, seeds: int) -> None:
         rows.append((family, types, composition, *errors, errors[0] <= errors[1], right))
     groups = ["family", "types", "composition"]
     table = pd.DataFrame(rows, columns=[*groups, "default", "clusdec", "better", "suggested"])
+    table = table.set_index(groups)
     for group in groups:
-        print(f"\n{table.groupby(group).mean(numeric_only=True).round(3).to_string()}")
-    print(f"\nAll {len(table)}:\n{table.mean(numeric_only=True).round(3).to_string()}")
+        print(f"\n{table.groupby(group).mean().round(3).to_string()}")
+    print(f"\nAll {len(table)}:\n{table.mean().round(3).to_string()}")
 
 
 def seconds(function: Callable[[], object], repeats: int = 1) -> float:

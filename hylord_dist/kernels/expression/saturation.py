@@ -17,6 +17,8 @@ UPWARD = np.array([-0.15, -0.4, -1, -2, -4])
 # Twice the gain in log likelihood that makes a bend real (p ≈ 0.001).
 SIGNIFICANT = 11
 LEAST_SPARE_SAMPLES = 5
+# Readings below this share of a gene's highest, as in pure samples, say little of its plateau.
+BACKGROUND = 0.1
 
 
 def undo_saturation(expression: NDArray[np.float32], rank: int) -> NDArray[np.float32] | None:
@@ -61,13 +63,13 @@ def _misfit(
     rank = len(patterns)
     slack = 1 - bend * readings
     amounts = readings / slack
-    weights = (slack / amounts) ** 2
+    weights = (slack**2 / (readings + BACKGROUND)) ** 2
     grams = (weights @ (patterns[:, None] * patterns).reshape(rank**2, -1).T).reshape(
         -1, rank, rank
     )
     grams += 1e-12 * np.trace(grams, axis1=1, axis2=2)[:, None, None] * np.eye(rank)
     loadings = np.linalg.solve(grams, ((weights * amounts) @ patterns.T)[..., None])[..., 0]
-    fitted = np.maximum(loadings @ patterns, 1e-3 * amounts)
+    fitted = np.maximum(loadings @ patterns, 0)
     predicted = fitted / np.maximum(1 + bend * fitted, 1e-3)
     # No array is more precise than 1%, so a smaller error is no evidence.
-    return (np.log(predicted / readings) ** 2).mean(axis=1) + 1e-4
+    return (np.log((predicted + BACKGROUND) / (readings + BACKGROUND)) ** 2).mean(axis=1) + 1e-4

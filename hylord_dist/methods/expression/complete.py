@@ -70,7 +70,9 @@ def _by_signals(
 
     # Shares are of the whole signal, however few genes are used to find the types.
     others = np.delete(matrix.values, genes, axis=0).sum(axis=0, dtype=np.float64)
-    straightened = None if matrix.whole_numbers() else undo_saturation(expression, types)
+    # Rounded intensities are whole numbers too, but their background is never zero.
+    sequenced = not matrix.values.all() and matrix.whole_numbers()
+    straightened = None if sequenced else undo_saturation(expression, types)
     saturated = 0
     if straightened is not None:
         saturated = int((straightened != expression).any(axis=1).sum())
