@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.noise import Singles, site_weights
+from hylord_dist.kernels.noise import Singles
 from hylord_dist.kernels.unknown_sites import levels_and_weights
 from hylord_dist.kernels.values import Values
 
@@ -36,7 +36,7 @@ def learn_profiles(
     seen = np.flatnonzero((totals[0] > 0) & ~np.isnan(reference).any(axis=0))
     mean = totals[1, seen] / totals[0, seen]
     typical = np.median(reference[:, seen], axis=0) if known else mean
-    per_read = site_weights(mean)[:, None]
+    per_read = 1 / (mean * (1 - mean) + 0.05)[:, None]
     information = gram.T[seen].reshape(-1, count, count) * per_read[..., None]
     evidence = cross.T[seen] * per_read - information.sum(axis=2) * typical[:, None]
     variances = np.full(evidence.shape, FIRST_SD**2, np.float32)

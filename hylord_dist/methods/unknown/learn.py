@@ -94,6 +94,11 @@ def learn(
     fits, evidence = _search(every.at(searched, search_multiplicity), counts, wanted == "auto")
     found = max((count for count in evidence if evidence[count].supported), default=0)
     known = every.known_count
+    if selection.hydroxy and not found:
+        raise InputError(
+            "5hmC alone shows no unknown cell type here, and is too faint to rule one out. Use "
+            "the 5mC rows as well."
+        )
     if not known and not found:
         raise identical_mixtures()
 
