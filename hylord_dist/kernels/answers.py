@@ -72,7 +72,8 @@ def corrected_answers(
     explained = left.explained(fit.noise_share)
     _report_residual(answers, left.seen, explained, equations.weight, has_depth)
     answers["scale"] = fit.scale
-    answers["unexplained"], shortfall_error = fit.shortfall()
+    # Of two types, neither has a marker that is not the other's too.
+    answers["unexplained"], shortfall_error = np.where(count > 2, fit.shortfall(), np.nan)
 
     beyond_chance = (left.without_outliers - left.margin - explained) / equations.weight
     poor = (fit.scale < POOR_SCALE) | (beyond_chance > POOR_RESIDUAL**2)

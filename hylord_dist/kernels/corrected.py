@@ -39,8 +39,12 @@ class Problem(NamedTuple):
     cross: Floats
 
 
+def _divide(matrices: Floats, columns: Floats) -> Floats:
+    return np.linalg.solve(matrices, columns).astype(np.float64, copy=False)
+
+
 def _solve(matrices: Floats, vectors: Floats) -> Floats:
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+    return _divide(matrices, vectors[..., None])[..., 0]
 
 
 class Fit:
@@ -63,7 +67,8 @@ class Fit:
             # Shares are drawn together as far as their spread is noise, after James and Stein.
             spread = np.var(self.amounts.clip(0, 1), axis=1, ddof=1)
             self._step(self._with_priors(spread.clip(1 / self.count**2), likely_shift))
-        self.covariance = np.linalg.inv(self._with_priors(loose, possible_shift).gram)
+        gram = self._with_priors(loose, possible_shift).gram
+        self.covariance = _divide(gram, np.eye(gram.shape[-1])[None])
 
     @property
     def amounts(self) -> Floats:
@@ -110,7 +115,7 @@ class Fit:
         # Contrasts can nearly repeat the profiles, and a mark or a type's contrasts can be absent.
         own = diagonal(errors)
         own += 1e-3 * own + 1e-6 * self.variance[:, None]
-        level_bias = (LEVEL_BIAS * self.unexplained_share) ** 2 * self.unexplained
+        level_bias = (LEVEL_BIAS * self.unexplained_share**3) ** 2 * self.unexplained
         own[:, -LEVEL_COLUMNS] += level_bias * equations.weight * equations.between
         known, extra = known * amounts[:, None], extra * amounts[:, None]
         errors += EXTRA_ERROR**2 * extra @ extra.mT
@@ -119,7 +124,7 @@ class Fit:
         wrong = (CONTRAST_ERROR * known + TAIL_ERROR * extra)[:, :count]
         errors[:, :count, :count] += wrong @ (np.eye(count) + 1) @ wrong.mT
 
-        self.weighted = np.linalg.solve(errors, slopes).mT
+        self.weighted = _divide(errors, slopes).mT
         self.data = Problem(self.weighted @ slopes, times(self.weighted, target))
 
     def _with_priors(self, share_variance: Floats, shift_variance: Floats) -> Problem:
@@ -139,7 +144,7 @@ class Fit:
         """
         kinds = SHIFTS[:, [1, 2, 2]] ** 2
         widest = self._with_priors(share_variance, kinds[-1])
-        response = np.linalg.solve(widest.gram, self.shifts.T[None]).mT
+        response = _divide(widest.gram, self.shifts.T[None]).mT
         shift = (times(response, widest.cross) - self.no_shift)[:, None]
         spread = response @ self.shifts.T
         # Where every site is a marker, the scale rests on small differences among the markers.
@@ -176,7 +181,7 @@ class Fit:
         unknowns[:, count:, count + 1 :] = np.eye(LEVEL_COLUMNS)
         gram = unknowns.mT @ self.problem.gram @ unknowns
         cross = times(unknowns.mT, self.problem.cross)
-        best = np.linalg.solve(gram[:, count:, count:], gram[:, count:, :count]).mT
+        best = _divide(gram[:, count:, count:], gram[:, count:, :count]).mT
         reduced = gram[:, :count, :count] - best @ gram[:, count:, :count]
         return Problem((reduced + reduced.mT) / 2, cross[:, :count] - times(best, cross[:, count:]))
 

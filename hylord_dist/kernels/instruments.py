@@ -16,21 +16,22 @@ from hylord_dist.kernels.noise import (
     MARKER_SCATTER,
     NOISE_FLOOR,
     ONE,
-    TYPICAL_REACH,
     ZERO,
     Profiles,
     Singles,
     centres,
     compiled,
     site_weights,
+    typical_reach,
 )
 
+Single = np.float32
 Indices = NDArray[np.uint32]
 
 # An entry stands out beyond this many variances of its noise.
 THRESHOLD = 8.0
 # Noise of unknown origin has heavier tails than sampling noise, so it sets a higher bar.
-HEAVY_TAILS = 1.75
+HEAVY_TAILS = 2.25
 # A private marker counts for as much as its contrast exceeds this.
 STRONG_CONTRAST = np.float32(0.25)
 
@@ -114,7 +115,7 @@ def design(
     count = len(scatter)
     mean, typical = centres(profiles.levels)
     complete = ~np.isnan(mean)
-    limit = np.float32(THRESHOLD * (1 - 1 / count))
+    limit = np.float32(THRESHOLD * (1 - 0.75 / count))
     noises = np.array([scatter, np.minimum(HEAVY_TAILS * scatter, MARKER_SCATTER)])
     standing = np.empty(profiles.levels.shape, np.bool_)
     _find_standing(*profiles, noises, limit, typical, standing)
@@ -134,7 +135,7 @@ def design(
         parts=parts.astype(np.uint32),
         columns=np.empty((len(sites), count + EXTRA_TILT + 1), np.float32),
         noise=np.empty((parts[STRIPES], 2 * count), np.float32),
-        weight=site_weights(mean[sites]),
+        weight=site_weights(mean[sites], count),
         shallowness=np.empty((len(sites), count), np.float32),
         reach=np.empty(len(sites), np.float32),
         entry_parts=entry_parts.astype(np.uint32),
@@ -148,15 +149,25 @@ def design(
     result.columns[:, count + OTHER_MARK] = ~hydroxy
     result.columns[:, count + HYDROXY_MARK] = hydroxy
     places, scratch = result.entry_parts[:, 0].copy(), np.empty((6, count), np.float32)
-    _describe(*profiles, noises, limit, typical, standing, places, scratch, result)
+    _describe(
+        *profiles, noises, limit, typical_reach(count), typical, standing, places, scratch, result
+    )
     return result
 
 
 @compiled
-def _bar(level: float, typical: float, noise: float, spread: float) -> float:
+def _bar(level: Single, typical: Single, noise: Single, spread: Single) -> Single:
     """The squared difference from the typical level that noise explains."""
     middle = HALF * (level + typical)
     return (abs(middle * (ONE - middle)) + NOISE_FLOOR) * noise + (spread if spread > 0 else ZERO)
+
+
+@compiled
+def _gap(level: Single, step: Single, scatter: Single) -> Single:
+    """The step that one read makes. A level near 0 or 1 shows that there were many reads."""
+    nearer = level if level < HALF else ONE - level
+    most = nearer / (ONE - nearer) + np.float32(1e-3)
+    return step if step > 0 else scatter if scatter < most else most
 
 
 @compiled
@@ -165,7 +176,7 @@ def _find_standing(
     step: Singles,
     spread: Singles,
     noises: Singles,
-    limit: float,
+    limit: Single,
     typical: Singles,
     standing: NDArray[np.bool_],
 ) -> None:
@@ -174,7 +185,7 @@ def _find_standing(
         scatter, tail = noises[0, k], noises[1, k]
         for i in range(len(typical)):
             level, centre, known = levels[k, i], typical[i], step[k, i]
-            gap = known if known > 0 else scatter
+            gap = _gap(level, known, scatter)
             noise, donors = limit * (known + tail), limit * spread[k, i]
             low, high = level - (ONE - level) * gap, level + level * gap
             below = (low - centre) * (low - centre) > _bar(low, centre, noise, donors)
@@ -183,7 +194,9 @@ def _find_standing(
 
 
 @compiled
-def _contrast(level: float, typical: float, noise: float, spread: float) -> tuple[float, float]:
+def _contrast(
+    level: Single, typical: Single, noise: Single, spread: Single
+) -> tuple[Single, Single]:
     """The shrunken difference from the typical level, and its slope in the typical level."""
     difference, bar = level - typical, _bar(level, typical, noise, spread)
     if difference * difference <= bar:
@@ -199,7 +212,8 @@ def _describe(
     step: Singles,
     spread: Singles,
     noises: Singles,
-    limit: float,
+    limit: Single,
+    nearby: Single,
     typicals: Singles,
     standing: NDArray[np.bool_],
     places: Indices,
@@ -245,7 +259,7 @@ def _describe(
         total = drift = ZERO
         for k in range(count):
             offset = columns[row, k]
-            nearness = ONE / (TYPICAL_REACH * TYPICAL_REACH + offset * offset)
+            nearness = ONE / (nearby + offset * offset)
             change = np.float32(-4) * offset * nearness * (offset + mean - typical)
             pull[k] = nearness * nearness * (ONE + change)
             total += nearness * nearness
@@ -259,10 +273,11 @@ def _describe(
             if standing[k, row]:
                 # Leaving out one read makes the identity exact for counts.
                 level = levels[k, i]
-                gap = step[k, i] if step[k, i] > 0 else noises[0, k]
+                gap = _gap(level, step[k, i], noises[0, k])
                 bar, donors = limit * (step[k, i] + noises[1, k]), limit * spread[k, i]
-                low, low_slope = _contrast(level - (ONE - level) * gap, typical, bar, donors)
-                high, high_slope = _contrast(level + level * gap, typical, bar, donors)
+                down, up = (ONE - level) * gap, level * gap
+                low, low_slope = _contrast(level - down, typical - pull[k] * down, bar, donors)
+                high, high_slope = _contrast(level + up, typical + pull[k] * up, bar, donors)
                 contrast[k] = level * low + (ONE - level) * high
                 own_slope[k] = (high - low) / gap
                 typical_slope[k] = level * low_slope + (ONE - level) * high_slope
@@ -279,7 +294,7 @@ def _describe(
             for k in range(count):
                 features[entry, width + k] = value * contrast[k]
                 alike += (columns[row, k] - columns[row, j] + HALF * difference) * difference > 0
-            own = own_slope[j] + slope * pull[j] + value * tilt
+            own = own_slope[j] + value * tilt
             features[entry, SIZE] = abs(value)
             features[entry, OWN_KNOWN], features[entry, OWN_EXTRA] = own * known[j], own * extra[j]
             others = slope * (typical_known - pull[j] * known[j])

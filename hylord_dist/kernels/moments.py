@@ -133,7 +133,7 @@ def _gather(
     """Count what each sample covers, and copy out `sites`. A bare level counts as −1 reads."""
     for s in range(len(signal)):
         signals = signal[s, start:]
-        covered = total = 0
+        covered = total = np.int64(0)
         if depth is None:
             for i in range(len(complete)):
                 covered += complete[i] & (signals[i] == signals[i])
@@ -191,7 +191,11 @@ def _weigh(
             count += ONE if whole > 0 else ZERO
             squares += weight * square
             whole_squares += whole * square
-            sampling += whole * abs(fit * (ONE - fit)) * inverse
+            # One read says nothing of its own variance.
+            own = (
+                level * (ONE - level) / (reads - ONE) if reads > 1 else fit * (ONE - fit) * inverse
+            )
+            sampling += whole * abs(own)
             uncut += ZERO if square > cutoff else whole
             units += weight * unit
         totals[s, COUNT] += count

@@ -12,8 +12,6 @@ Singles = NDArray[np.float32]
 
 # Numba would widen single precision arithmetic that meets a plain Python number.
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-# Levels this far from a site's mean count a quarter toward its typical level.
-TYPICAL_REACH = np.float32(0.2)
 # These keep a site whose level is near 0 or 1 from taking all the weight, or seeming noiseless.
 WEIGHT_FLOOR = np.float32(0.05)
 NOISE_FLOOR = np.float32(0.01)
@@ -59,9 +57,18 @@ def _divide(calls: Singles, reads: Singles) -> None:
             reads[k, i] = ONE / max(reads[k, i] - ONE, HALF)
 
 
-def site_weights(mean: Singles) -> Singles:
+def site_weights(mean: Singles, cell_types: int) -> Singles:
     """Nearly the inverse of the variance of one read, at sites with these mean levels."""
-    return ONE / (mean * (ONE - mean) + WEIGHT_FLOOR)
+    # The mean of a few types is noisy, and weights that followed it closely would bias the fit.
+    return ONE / (mean * (ONE - mean) + WEIGHT_FLOOR + np.float32(2 / cell_types**3))
+
+
+def typical_reach(cell_types: int) -> np.float32:
+    """Levels at this squared distance from a site's mean count a quarter toward its typical level.
+
+    Among a few types none is odd for sure, and a sharp choice would follow the noise.
+    """
+    return np.float32((0.2 + 6 / cell_types**2) ** 2)
 
 
 def centres(levels: Singles) -> tuple[Singles, Singles]:
@@ -71,16 +78,18 @@ def centres(levels: Singles) -> tuple[Singles, Singles]:
     """
     mean = levels.mean(axis=0)
     weighted, total = np.zeros((2, len(mean)), np.float32)
-    _weigh_levels(levels, mean, weighted, total)
+    _weigh_levels(levels, mean, typical_reach(len(levels)), weighted, total)
     return mean, weighted / total
 
 
 @compiled
-def _weigh_levels(levels: Singles, mean: Singles, weighted: Singles, total: Singles) -> None:
+def _weigh_levels(
+    levels: Singles, mean: Singles, reach: np.float32, weighted: Singles, total: Singles
+) -> None:
     for k in range(len(levels)):
         for i in range(len(mean)):
             offset = levels[k, i] - mean[i]
-            nearness = ONE / (TYPICAL_REACH * TYPICAL_REACH + offset * offset)
+            nearness = ONE / (reach + offset * offset)
             weighted[i] += nearness * nearness * levels[k, i]
             total[i] += nearness * nearness
 
@@ -113,8 +122,11 @@ def extra_scatter(profiles: Profiles) -> Singles:
         usual = needed <= np.minimum(scatter, MARKER_SCATTER, dtype=np.float32)[:, None]
         scatter = pooled((squares * usual).sum(axis=1), usual)
 
-    # What the other types can predict of a type's levels is not noise.
+    # What the other types predict of a type's levels is not noise. The prediction carries their
+    # noise too, in proportion to its squared coefficients.
     columns = np.vstack([np.where(usual, levels, typical), np.ones(sites)], dtype=np.float64)
-    unpredicted = 1 / np.diag(np.linalg.inv(columns @ columns.T + 1e-7 * np.eye(count + 1)))[:-1]
-    unpredicted *= (1 - 1 / count) * sites / max(sites - count, 1)
-    return np.minimum(scatter, pooled(unpredicted, usual)).astype(np.float32)
+    inverse = np.linalg.inv(columns @ columns.T + 1e-7 * np.eye(count + 1))[:-1, :-1]
+    unpredicted = np.diag(inverse) / (inverse**2).sum(axis=1) * sites / max(sites - count, 1)
+    scatter = pooled(unpredicted, usual)
+    # Few types cannot show whose the noise is.
+    return (scatter * (scatter.min() / scatter) ** (1 / (count - 1) ** 2)).astype(np.float32)

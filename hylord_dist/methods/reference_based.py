@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import dask
@@ -70,7 +71,8 @@ class Tally(Sums):
     @classmethod
     def zeros(cls, kind: type[Squares | Moments], samples: slice, cell_types: int) -> "Tally":
         sums = kind.zeros(samples.stop - samples.start, cell_types)
-        return cls(sums, *np.zeros((2, cell_types, cell_types)), np.zeros(cell_types), np.zeros(()))
+        gram, markers = np.zeros((2, cell_types, cell_types))
+        return cls(sums, gram, markers, np.zeros(cell_types), np.zeros(()))
 
     def separation(self) -> Floats:
         """The root mean square difference of each pair of types, less known noise."""
@@ -207,7 +209,7 @@ def _pilot(parts: list[Excerpt], scatter: Singles, plan: Plan) -> Guess:
     guess = Guess.neutral(len(bulk.signal), len(scatter))
     with one_blas_thread():
         for group in _slices(0, len(bulk.signal), 2 * GROUP):
-            values, latest = bulk.apply(lambda array, group=group: array[group]), guess.of(group)
+            values, latest = bulk.apply(itemgetter(group)), guess.of(group)
             for _ in range(2 if plan.bulk_has_depth else 5):
                 moments = Moments.zeros(len(values.signal), len(scatter))
                 add_moments(moments, sites, values, 0, latest)
