@@ -138,13 +138,16 @@ def find_words(
     i has its code and its first field at place i + 1 of `codes` and `examples`.
     """
     count, mask = u64(0), u64(len(table) - 1)
-    codes[0] = 0
+    codes[0] = previous = word = u64(0)
     for row in range(len(rows)):
         field = u64(rows[row] + column)
         at = u64(starts[field])
         length = u64(starts[field + _ONE]) - at
         # A short text is its own code, which holds its length. A long one has a hash.
         code = _leading(text, at, length) | length
+        if length < _EIGHT and code == previous:
+            words[row] = word
+            continue
         if length >= _EIGHT:
             for step in range(_EIGHT, length, _EIGHT):
                 code = (code ^ code >> u64(32)) * _HASH + _leading(text, at + step, length - step)
@@ -158,7 +161,8 @@ def find_words(
             else:
                 count += _ONE
                 table[slot], codes[count], examples[count] = count, code, field
-        words[row] = table[slot] - _ONE
+        previous, word = code, table[slot] - _ONE
+        words[row] = word
     return i64(count)
 
 

@@ -155,6 +155,15 @@ def test_probes_are_placed_by_a_manifest(solve, write):
         solve(text, atlas)
 
 
+def test_the_copies_of_an_epic_v2_probe_are_averaged(solve):
+    atlas, bulk = "probe\ta\tb\tc\n", "probe\tsample\n"
+    for row, (profile, level) in enumerate(zip(PROFILES, levels_of(CALLS["merged"]), strict=True)):
+        gap = min(level, 1 - level) * profile[0]
+        atlas += tabs(f"cg{row}", *profile) + "\n"
+        bulk += f"cg{row}_TC21\t{level - gap}\ncg{row}_TC22\t{level + gap}\n"
+    np.testing.assert_allclose(solve(bulk, atlas, method="hylord"), MERGED, atol=1e-5)
+
+
 def test_a_sample_sheet_sums_files_and_carries_metadata(write):
     for title, name, calls in (
         ("modkit", "hp1.bed", CALLS["stranded"][::2]),
