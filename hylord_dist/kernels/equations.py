@@ -16,7 +16,7 @@ from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.moments import Guess, Moments
 
 # Noise of unknown size is uneven, and the entries that stand out are the noisier ones.
-TAIL_NOISE = 1.2
+TAIL_NOISE = 1.1
 # A type counts half toward the shortfall when its private markers measure its share this well.
 USEFUL_ERROR = 0.1
 TINY = 1e-100

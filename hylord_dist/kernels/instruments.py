@@ -32,6 +32,9 @@ Indices = NDArray[np.uint32]
 THRESHOLD = 8.0
 # Noise of unknown origin has heavier tails than sampling noise, so it sets a higher bar.
 HEAVY_TAILS = 2.25
+# Without depths, a level of 0 or 1 may be one or two reads. As scatter grows, it counts for less.
+TRUST_IN_EXTREMES = (0.05, 0.1), (1.0, 0.15)
+EXTREME = np.float32(0.496)
 # A private marker counts for as much as its contrast exceeds this.
 STRONG_CONTRAST = np.float32(0.25)
 
@@ -116,7 +119,8 @@ def design(
     mean, typical = centres(profiles.levels)
     complete = ~np.isnan(mean)
     limit = np.float32(THRESHOLD * (1 - 0.75 / count))
-    noises = np.array([scatter, np.minimum(HEAVY_TAILS * scatter, MARKER_SCATTER)])
+    tail = np.minimum(HEAVY_TAILS * scatter, MARKER_SCATTER)
+    noises = np.array([scatter, tail, np.interp(scatter, *TRUST_IN_EXTREMES)], np.float32)
     standing = np.empty(profiles.levels.shape, np.bool_)
     _find_standing(*profiles, noises, limit, typical, standing)
 
@@ -195,7 +199,7 @@ def _find_standing(
 
 @compiled
 def _contrast(
-    level: Single, typical: Single, noise: Single, spread: Single
+    level: Single, typical: Single, noise: Single, spread: Single, trust: Single
 ) -> tuple[Single, Single]:
     """The shrunken difference from the typical level, and its slope in the typical level."""
     difference, bar = level - typical, _bar(level, typical, noise, spread)
@@ -203,7 +207,8 @@ def _contrast(
         return ZERO, ZERO
     inverse = ONE / difference
     slope = -ONE - (bar * inverse + HALF * (ONE - level - typical) * noise) * inverse
-    return difference - bar * inverse, slope
+    share = trust if abs(level - HALF) > EXTREME else ONE
+    return share * (difference - bar * inverse), share * slope
 
 
 @compiled
@@ -275,9 +280,12 @@ def _describe(
                 level = levels[k, i]
                 gap = _gap(level, step[k, i], noises[0, k])
                 bar, donors = limit * (step[k, i] + noises[1, k]), limit * spread[k, i]
+                trust = ONE if step[k, i] > 0 else noises[2, k]
                 down, up = (ONE - level) * gap, level * gap
-                low, low_slope = _contrast(level - down, typical - pull[k] * down, bar, donors)
-                high, high_slope = _contrast(level + up, typical + pull[k] * up, bar, donors)
+                low, low_slope = _contrast(
+                    level - down, typical - pull[k] * down, bar, donors, trust
+                )
+                high, high_slope = _contrast(level + up, typical + pull[k] * up, bar, donors, trust)
                 contrast[k] = level * low + (ONE - level) * high
                 own_slope[k] = (high - low) / gap
                 typical_slope[k] = level * low_slope + (ONE - level) * high_slope
