@@ -2,7 +2,8 @@
 
 import atexit
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from numbers import Real
@@ -22,7 +23,7 @@ from hylord_dist.errors import InputError
 from hylord_dist.kernels.keys import LAST_KEY
 from hylord_dist.kernels.sites import checksum, digest_of
 from hylord_dist.methods.reference_based import METHODS
-from hylord_dist.store.folder import folder_at
+from hylord_dist.store.folder import Folder, folder_at
 from hylord_dist.store.table import METHYLATION, RowSource, Table
 from hylord_dist.version import __version__
 
@@ -50,6 +51,7 @@ def run(
     layout: str | None = None,
     scale: str | None = None,
     reference_scale: str | None = None,
+    scale_factors: Mapping[str, float] | Sequence[float] | None = None,
     additional_cell_types: int | Literal["auto"] = 0,
     max_iterations: int | None = None,
     convergence_threshold: float | None = None,
@@ -80,22 +82,10 @@ def run(
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(scratch))
         jobs = inputs.sample_jobs(bulk, sample_sheet, layout=layout, scale=scale, depth=depth)
-        names, probes = inputs.read_names(cell_type_list), inputs.open_manifest(manifest)
+        probes = inputs.open_manifest(manifest)
         listed = stack.enter_context(inputs.open_cpg_list(cpg_list))
         one_depth = float(reference_depth) if isinstance(reference_depth, Real) else None
-        spare = MAX_CELL_TYPES if additional_cell_types == "auto" else additional_cell_types
-        known = None
-        if reference is not None:
-            depths: Any = reference_depth if one_depth is None else None
-            job = inputs.one_job(reference, "reference", scale=reference_scale, depth=depths)
-            job = inputs.with_cell_type_names(job, names, spare)
-            _check_cell_types(len(cell_types or job.columns), job.place, additional_cell_types)
-            known = inputs.choose_cell_types(inputs.as_table(job, folder), cell_types)
-            names = names[len(job.columns) :]
-            if known.quantity != METHYLATION:
-                raise InputError(f"{known.name} holds expression. Pass --scale log2 or linear.")
-        elif len(names) > spare:
-            raise InputError(f"The cell type list has {len(names)} names for {spare} types.")
+        known, names = _open_reference(options, folder)
         cohorts = gather_cohorts(jobs, known, folder, probes, together=bool(additional_cell_types))
         if options["min_read_depth"] or max_read_depth is not None:
             for table in (table for table, _ in cohorts.pairs if not table.has_depth):
@@ -181,9 +171,40 @@ def _check(options: dict[str, Any]) -> None:
             "--update needs samples that are solved one by one against a methylation reference. "
             "Learn unknown types once with --save-profiles, and update against those."
         )
+    if options["scale_factors"] is not None and options["scale"] not in ("log2", "linear"):
+        raise InputError("--scale-factors is for expression. Pass --scale log2 or --scale linear.")
     depth = options["reference_depth"]
     if isinstance(depth, Real) and not float(depth) > 1:
         raise InputError(f"The reference depth must be more than 1, not {depth}.")
+
+
+def _open_reference(options: dict[str, Any], scratch: Folder) -> tuple[Table | None, list[str]]:
+    """The known cell types, and the names that are left for additional ones."""
+    names, additional = (
+        inputs.read_names(options["cell_type_list"]),
+        options["additional_cell_types"],
+    )
+    spare = MAX_CELL_TYPES if additional == "auto" else additional
+    if options["reference"] is None:
+        if len(names) > spare:
+            raise InputError(f"The cell type list has {len(names)} names for {spare} types.")
+        return None, names
+    depth: Any = (
+        None if isinstance(options["reference_depth"], Real) else options["reference_depth"]
+    )
+    try:
+        job = inputs.one_job(
+            options["reference"], "reference", scale=options["reference_scale"], depth=depth
+        )
+        job = inputs.with_cell_type_names(job, names, spare)
+        _check_cell_types(len(options["cell_types"] or job.columns), job.place, additional)
+        known = inputs.choose_cell_types(inputs.as_table(job, scratch), options["cell_types"])
+    except InputError as error:
+        # The readers do not know that this table's scale has an option of its own.
+        raise InputError(re.sub("--scale (?!log2)", "--reference-scale ", str(error))) from None
+    if known.quantity != METHYLATION:
+        raise InputError(f"{known.name} holds expression. Pass --scale log2 or --scale linear.")
+    return known, names[len(job.columns) :]
 
 
 def _check_cell_types(count: int, place: str, additional: object) -> None:

@@ -56,7 +56,7 @@ def run_on_expression(options: Mapping[str, Any]) -> xr.Dataset:
     jobs = [job.opened() for job in given]
     refuse_repeated_names(jobs)
     known, reference_scale = _read_reference(options)
-    factors = scale_factors_for(options.get("scale_factors"), list(known.samples))
+    factors = scale_factors_for(options["scale_factors"], list(known.samples))
     parts = []
     notes: dict[str, dict[str, Any]] = {}
     for job in jobs:

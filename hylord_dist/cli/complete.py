@@ -20,22 +20,6 @@ def _names_or_file(context: click.Context, option: click.Parameter, text: str | 
     return [name.strip() for name in text.split(",")]
 
 
-def _factors(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text is None:
-        return None
-    names, _, numbers = zip(*(part.rpartition("=") for part in text.split(",")), strict=True)
-    factors = [click.FLOAT(number, option, context) for number in numbers]
-    return dict(zip(map(str.strip, names), factors, strict=True)) if any(names) else factors
-
-
-scale_factors = click.option(
-    "--scale-factors",
-    metavar="[NAME=]X,...",
-    callback=_factors,
-    help="Each type's expression signal per cell. Turns shares of signal into shares of cells.",
-)
-
-
 @click.command()
 @click.argument("matrix")
 @click.option("-k", "--cell-types", type=int, metavar="K", help="The number of cell types.")
@@ -70,7 +54,7 @@ scale_factors = click.option(
     default="auto",
     help="Whether samples are scaled to equal totals. By default the data decide.",
 )
-@scale_factors
+@options.scale_factors
 @click.option(
     "--clusters", type=int, metavar="C", help="ClusDec's gene clusters. The default is 10."
 )

@@ -9,6 +9,7 @@ from types import FrameType
 
 import click
 
+from hylord_dist.cli.complete import complete
 from hylord_dist.cli.report import demo, report
 from hylord_dist.cli.run import run
 from hylord_dist.cli.stores import ingest, inspect, markers, reference
@@ -17,7 +18,7 @@ from hylord_dist.version import __version__
 
 
 @click.group(
-    commands=[run, ingest, reference, markers, report, inspect, demo],
+    commands=[run, ingest, reference, markers, complete, report, inspect, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="hylord-dist")

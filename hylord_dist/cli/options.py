@@ -25,6 +25,14 @@ def _names(
     return [name.strip() for names in given for name in names.split(",") if name.strip()] or None
 
 
+def _factors(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    names, _, numbers = zip(*(part.rpartition("=") for part in text.split(",")), strict=True)
+    factors = [click.FLOAT(number, option, context) for number in numbers]
+    return dict(zip(map(str.strip, names), factors, strict=True)) if any(names) else factors
+
+
 SIGNALS = ("both", "5mC", "5hmC", "sum")
 
 force = click.option("--force", is_flag=True, help="Replace an output that exists.")
@@ -49,6 +57,12 @@ scale = click.option(
     "--scale",
     type=click.Choice(SCALES),
     help="The scale of a matrix, where it is not plain. log2 and linear mean gene expression.",
+)
+scale_factors = click.option(
+    "--scale-factors",
+    metavar="[NAME=]X,...",
+    callback=_factors,
+    help="Each type's expression signal per cell. Turns shares of signal into shares of cells.",
 )
 scratch = click.option(
     "--scratch",

@@ -93,6 +93,7 @@ def _number_or_file(context: click.Context, option: click.Parameter, value: str 
 @click.option(
     "--save-profiles", metavar="NAME.zarr", help="Save known and learned profiles as a reference."
 )
+@options.scale_factors
 @options.reading
 @options.computing
 def run(

@@ -262,3 +262,24 @@ compute.compute(dask.delayed(time.sleep)(0.4), label="Solving")
 def test_help_loads_none_of_the_scientific_stack():
     script = "import sys, hylord_dist.cli.main; print({'numpy', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_doubtful_scale_of_the_reference_names_its_own_option(command, tmp_path):
+    reference = tmp_path / "reference.bed"
+    rows = [line.split("\t") for line in reference.read_text().splitlines()]
+    lines = ("\t".join([*row[:4], *(f"{float(x) / 100:.4f}" for x in row[4:])]) for row in rows)
+    reference.write_text("\n".join(lines) + "\n")
+    arguments = ["run", "--method=hylord", "-r", reference, "s0.bed"]
+    assert "--reference-scale fraction" in command(*arguments, status=2).err
+    found = table(command(*arguments, "--reference-scale=fraction").out)
+    np.testing.assert_allclose(found, STUDY.expected(min_depth=10)[:1], atol=1e-5)
+
+
+def test_scale_factors_turn_an_expression_fit_into_shares_of_cells(command):
+    profiles = pd.DataFrame(np.random.default_rng(0).lognormal(5, 2, (400, 2)), columns=["a", "b"])
+    profiles = profiles.add_prefix("gene_", axis=0)
+    profiles.to_csv("genes.csv")
+    (profiles @ [0.25, 0.75]).rename("mixture").to_csv("mixture.csv")
+    arguments = ["run", "-r", "genes.csv", "mixture.csv", "--scale=linear"]
+    found = table(command(*arguments, "--scale-factors=b=3,a=1").out)
+    np.testing.assert_allclose(found, [[0.5, 0.5]], atol=1e-3)
