@@ -14,7 +14,6 @@ from hylord_dist.kernels.keys import HYDROXY
 from hylord_dist.kernels.noise import (
     HALF,
     MARKER_SCATTER,
-    NOISE_FLOOR,
     ONE,
     ZERO,
     Profiles,
@@ -30,6 +29,8 @@ Indices = NDArray[np.uint32]
 
 # An entry stands out beyond this many variances of its noise.
 THRESHOLD = 8.0
+# Added to level × (1 − level), since a level of 0 or 1 is not free of noise.
+BAR_FLOOR = np.float32(0.01)
 # Noise of unknown origin has heavier tails than sampling noise, so it sets a higher bar.
 HEAVY_TAILS = 2.25
 # Without depths, a level of 0 or 1 may be one or two reads. As scatter grows, it counts for less.
@@ -163,7 +164,7 @@ def design(
 def _bar(level: Single, typical: Single, noise: Single, spread: Single) -> Single:
     """The squared difference from the typical level that noise explains."""
     middle = HALF * (level + typical)
-    return (abs(middle * (ONE - middle)) + NOISE_FLOOR) * noise + (spread if spread > 0 else ZERO)
+    return (abs(middle * (ONE - middle)) + BAR_FLOOR) * noise + (spread if spread > 0 else ZERO)
 
 
 @compiled

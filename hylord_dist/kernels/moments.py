@@ -211,11 +211,11 @@ def _score_entries(
     residuals: Singles, weights: Singles, design: Design, entry_weights: Singles, scores: Floats
 ) -> None:
     """Add up the contrasts' scores by stripe, and give each entry its site's weight."""
-    parts, sites = design.entry_parts, design.entry_sites
+    parts, sites, stripes = design.entry_parts, design.entry_sites, scores.shape[1]
     contrasts, private = design.contrasts, design.private
     for s in range(len(weights)):
         for k in range(len(parts)):
-            for part in range(2 * STRIPES):
+            for part in range(2 * stripes):
                 if parts[k, part] == parts[k, part + 1]:
                     continue
                 score = information = private_score = ZERO
@@ -225,6 +225,6 @@ def _score_entries(
                     score += value * residual
                     information += value * value * weight
                     private_score += private[entry] * residual
-                scores[s, part % STRIPES, SCORE, k] += score
-                scores[s, part % STRIPES, INFORMATION, k] += information
-                scores[s, part % STRIPES, PRIVATE_SCORE, k] += private_score
+                scores[s, part % stripes, SCORE, k] += score
+                scores[s, part % stripes, INFORMATION, k] += information
+                scores[s, part % stripes, PRIVATE_SCORE, k] += private_score

@@ -26,12 +26,14 @@ from hylord_dist.kernels.values import Values, join_sites
 
 METHODS = ("corrected", "hylord")
 
+# A batch's sums stay within BATCH_BYTES. Its designs are kept between groups while they fit.
 MAX_BATCH = 256
 BATCH_BYTES = 48 << 20
 KEPT_DESIGN_BYTES = 64 << 20
-READ_CELLS = 1 << 23
-SLAB_ENTRIES = 200_000
+SLAB_ENTRIES = 400_000
+# Samples are read and reduced this many at a time, or twice as many from a small tile.
 GROUP = 32
+SMALL_TILE = 1 << 17
 
 # The pilot has about this many sites, in short runs spread over two stretches of the reference.
 PILOT_SITES = 1 << 14
@@ -157,7 +159,7 @@ def _batch_size(cell_types: int) -> int:
 
 def _groups(tile: Tile) -> Iterator[tuple[slice, Values]]:
     """The tile's samples a few at a time, with their places in the batch."""
-    first, size = tile.samples.start, max(READ_CELLS // max(len(tile.rows), 1) // GROUP, 1) * GROUP
+    first, size = tile.samples.start, GROUP if len(tile.rows) > SMALL_TILE else 2 * GROUP
     for group in _slices(first, tile.samples.stop, size):
         yield slice(group.start - first, group.stop - first), tile.bulk(group)
 
@@ -225,7 +227,7 @@ def _sum_moments(tile: Tile, guess: Guess, scatter: Singles, plan: Plan) -> Tall
     kept: dict[int, Design] = {}
     room = KEPT_DESIGN_BYTES
     for places, bulk in _groups(tile):
-        for slab in _slices(0, len(tile.rows), max(SLAB_ENTRIES // count, 4000)):
+        for slab in _slices(0, len(tile.rows), max(SLAB_ENTRIES // count, 6000)):
             sites = kept.get(slab.start)
             if sites is None:
                 profiles = profiles_of(tile.reference.at(slab))
