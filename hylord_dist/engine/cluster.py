@@ -93,7 +93,7 @@ def _cluster_failures(client: Client) -> Iterator[None]:
 
 
 def compute_on(
-    client: Client, tasks: tuple[Any, ...], report: Callable[[int, int], None]
+    client: Client, tasks: tuple[Any, ...], report: Callable[[float, float], object]
 ) -> tuple[Any, ...]:
     """Compute, failing at the first error and when the cluster stays without workers."""
     limit = dask.config.get(WAIT_SETTING, float("inf"))

@@ -1,13 +1,13 @@
 """How the readers' kernels are compiled."""
 
-import zlib
-from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from hylord_dist.kernels.compiled import compiled
 
 Text = NDArray[np.uint8]
 Indices = NDArray[np.uint32]
@@ -17,16 +17,8 @@ u64: Any = numba.uint64
 i64: Any = numba.int64
 
 # No kernel allocates, so none needs reference counts on its arrays.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+kernel: Any = partial(compiled, **_OPTIONS)
 # Only kernels call a helper, and it is cached as a part of them.
-_HELPER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+_HELPER: dict[str, Any] = {**_OPTIONS, "error_model": "numpy", "no_cpython_wrapper": True}
 helper = numba.njit(**_HELPER)
-
-# Numba's cache watches only a kernel's own file, but these are compiled into kernels too.
-_INCLUDED = ("compiled.py", "decimals.py", "head.py", "simd.py", "../kernels/keys.py")
-_STAMP = zlib.crc32(b"".join((Path(__file__).parent / name).read_bytes() for name in _INCLUDED))
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    function.__qualname__ += f"_{_STAMP:08x}"
-    return numba.njit(function, **_OPTIONS, cache=True, nogil=True)

@@ -13,8 +13,8 @@ class Piece:
     """The usable rows of a stretch of a file, in the file's order.
 
     A genomic piece has `keys`, whose contig numbers point into `contigs` (spelled as in the file).
-    A piece of a labelled matrix has `features`. `order` grows with the place in the file. The arrays
-    may be reused once the function that was given the piece returns.
+    A piece of a labelled matrix has `features`. `order` grows with the place in the file. The
+    arrays may be reused once the function that was given the piece returns.
     """
 
     order: int

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hylord_dist.kernels.compiled import vectorised
 from hylord_dist.kernels.keys import HYDROXY
 from hylord_dist.kernels.noise import (
     HALF,
@@ -19,7 +20,6 @@ from hylord_dist.kernels.noise import (
     Profiles,
     Singles,
     centres,
-    compiled,
     site_weights,
     typical_reach,
 )
@@ -160,14 +160,14 @@ def design(
     return result
 
 
-@compiled
+@vectorised
 def _bar(level: Single, typical: Single, noise: Single, spread: Single) -> Single:
     """The squared difference from the typical level that noise explains."""
     middle = HALF * (level + typical)
     return (abs(middle * (ONE - middle)) + BAR_FLOOR) * noise + (spread if spread > 0 else ZERO)
 
 
-@compiled
+@vectorised
 def _gap(level: Single, step: Single, scatter: Single) -> Single:
     """The step that one read makes. A level near 0 or 1 shows that there were many reads."""
     nearer = level if level < HALF else ONE - level
@@ -175,7 +175,7 @@ def _gap(level: Single, step: Single, scatter: Single) -> Single:
     return step if step > 0 else scatter if scatter < most else most
 
 
-@compiled
+@vectorised
 def _find_standing(
     levels: Singles,
     step: Singles,
@@ -198,7 +198,7 @@ def _find_standing(
             standing[k, i] = (known <= ONE) & (below & (level > 0) | above & (level < 1))
 
 
-@compiled
+@vectorised
 def _contrast(
     level: Single, typical: Single, noise: Single, spread: Single, trust: Single
 ) -> tuple[Single, Single]:
@@ -212,7 +212,7 @@ def _contrast(
     return share * (difference - bar * inverse), share * slope
 
 
-@compiled
+@vectorised
 def _describe(
     levels: Singles,
     step: Singles,

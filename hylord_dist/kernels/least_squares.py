@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from hylord_dist.kernels.compiled import compiled, vectorised
 from hylord_dist.kernels.values import Values
 
 Floats = NDArray[np.float64]
@@ -68,7 +68,7 @@ def weighted_grams(weights: NDArray, columns: NDArray) -> Floats:
     return grams
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill_products(columns: NDArray, start: int, products: NDArray) -> int:
     filled = min(products.shape[1], columns.shape[1] - start)
     pair = 0
@@ -113,7 +113,7 @@ def add_squares(sums: Squares, reference: Values, bulk: Values) -> tuple[Floats,
     return whole_gram, whole_sites
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _centre(levels: NDArray[np.float32], centred: Floats, mean: Floats) -> None:
     """Shares sum to one, so centring a site changes no answer, and it helps conditioning."""
     for i in range(len(mean)):
@@ -125,7 +125,7 @@ def _centre(levels: NDArray[np.float32], centred: Floats, mean: Floats) -> None:
             centred[i, k] = levels[k, i] - centre if centre == centre else 0.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@vectorised
 def _cover(
     signal: NDArray,
     depth: NDArray[np.uint32] | None,

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hylord_dist.kernels.compiled import vectorised
 from hylord_dist.kernels.instruments import (
     EXTRA_TILT,
     LEVEL_COLUMNS,
@@ -16,7 +17,7 @@ from hylord_dist.kernels.instruments import (
     feature_count,
 )
 from hylord_dist.kernels.least_squares import Floats, Sums, weighted_grams
-from hylord_dist.kernels.noise import HALF, ONE, ZERO, Singles, compiled
+from hylord_dist.kernels.noise import HALF, ONE, ZERO, Singles
 from hylord_dist.kernels.values import Values
 
 # A residual loses weight beyond these many variances. Sampling noise is skewed at low depth, so
@@ -118,7 +119,7 @@ def add_moments(sums: Moments, design: Design, bulk: Values, start: int, guess: 
     sums.noise += weights[:, :plain] @ design.noise
 
 
-@compiled
+@vectorised
 def _gather(
     signal: NDArray,
     depth: NDArray[np.uint32] | None,
@@ -152,7 +153,7 @@ def _gather(
         depth_totals[s] += total
 
 
-@compiled
+@vectorised
 def _weigh(
     residuals: Singles,
     weights: Singles,
@@ -206,7 +207,7 @@ def _weigh(
         totals[s, UNITS] += units
 
 
-@compiled
+@vectorised
 def _score_entries(
     residuals: Singles, weights: Singles, design: Design, entry_weights: Singles, scores: Floats
 ) -> None:

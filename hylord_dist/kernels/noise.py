@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from hylord_dist.kernels.compiled import vectorised
 from hylord_dist.kernels.values import Values
 
 Singles = NDArray[np.float32]
@@ -21,8 +21,6 @@ TRIM = 6.0
 # Against more scatter than this, not even a full switch of methylation would stand out.
 MARKER_SCATTER = np.float32(0.125)
 SCATTER_RANGE = 1e-5, 0.25
-
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Profiles(NamedTuple):
@@ -48,7 +46,7 @@ def profiles_of(reference: Values) -> Profiles:
     return Profiles(levels, step, np.array(reference.spread, np.float32, order="C"))
 
 
-@compiled
+@vectorised
 def _divide(calls: Singles, reads: Singles) -> None:
     """Turn calls into levels, and reads into steps."""
     for k in range(len(calls)):
@@ -82,7 +80,7 @@ def centres(levels: Singles) -> tuple[Singles, Singles]:
     return mean, weighted / total
 
 
-@compiled
+@vectorised
 def _weigh_levels(
     levels: Singles, mean: Singles, reach: np.float32, weighted: Singles, total: Singles
 ) -> None:

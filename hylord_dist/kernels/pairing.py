@@ -5,10 +5,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hylord_dist.kernels import keys as k
+from hylord_dist.kernels.compiled import compiled
 from hylord_dist.kernels.keys import (
     FORWARD,
     ONE_BASE,
@@ -48,7 +48,7 @@ class Pairs(NamedTuple):
         return kept._replace(target=kept.target - first) if first else kept
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _match(source: Keys, target: Keys, merge_strands: bool, rows: Rows, partners: Rows) -> int:
     count = 0
     start = 0
@@ -118,7 +118,7 @@ def pair_intervals(source: Keys, starts: Keys, stops: Keys) -> Pairs:
     return Pairs(parts[members], target, brings_depth[members])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add(values: NDArray, source: Rows, target: Rows, sums: NDArray) -> None:
     for column in range(len(values)):
         for pair in range(len(source)):

@@ -4,9 +4,10 @@ Block principal pivoting guesses which unknowns are free and flips the wrong gue
 is a K × K matrix that thousands of genes share, so it is worked out once and kept.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from hylord_dist.kernels.compiled import compiled
 
 # Makes a singular Gram matrix solvable, and is far below the precision of any measurement.
 RIDGE = 1e-11
@@ -24,7 +25,7 @@ def nonnegative_solutions(
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _tabulate(gram: NDArray, lengths: NDArray, free: int, table: NDArray) -> None:
     """The map from c to the free unknowns' values and the other unknowns' gradients."""
     size = len(gram)
@@ -50,7 +51,7 @@ def _tabulate(gram: NDArray, lengths: NDArray, free: int, table: NDArray) -> Non
             table[i, j] /= lengths[i] * lengths[j]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _pivot(gram: NDArray, cross: NDArray, lengths: NDArray) -> NDArray:
     rows, size = cross.shape
     slots = min(1 << size, KEPT_GUESSES)
