@@ -20,9 +20,9 @@ from hylord_dist.engine.jobs import Job, is_store
 from hylord_dist.engine.matching import Manifest
 from hylord_dist.errors import InputError
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown_profiles import learn_profiles
-from hylord_dist.kernels.unknown_search import Evidence
-from hylord_dist.kernels.unknown_sites import BEST_READS
+from hylord_dist.kernels.unknown.profiles import learn_profiles, standing_out
+from hylord_dist.kernels.unknown.search import Evidence
+from hylord_dist.kernels.unknown.sites import BEST_READS
 from hylord_dist.kernels.values import Values
 from hylord_dist.methods.unknown.learn import Lesson, Wanted, check_request, learn
 from hylord_dist.methods.unknown.profiles import LearnedReference, rank_against
@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 DEFAULT_ITERATIONS = 100
 DEFAULT_THRESHOLD = 2e-4
 REPORTED_SITES = 2000
+# A reference of no more sites than this has none to spare.
+WHOLE_PROFILE_SITES = 5000
 LEAST_ATLAS_SITES = 20
 
 BY_STATES = "Each unknown type is mostly low or high at a site, at the levels of other cell types."
@@ -94,7 +96,8 @@ def fit_unknown_types(
     if destination is not None or (library is not None and lesson.found):
         learned = LearnedReference(alignment, proportions, found, scratch / uuid.uuid4().hex)
         if destination is not None:
-            _save(learned, destination)
+            whole = alignment.site_count <= WHOLE_PROFILE_SITES or lesson.fit.sites.of_markers
+            _save(learned if whole else learned.at_telling_sites(known), destination)
         if library is not None and lesson.found:
             unknown = learned.select(range(known, len(found)))
             result = _with_ranking(result, unknown, library, scratch, manifest)
@@ -151,7 +154,7 @@ def _reported_profiles(
         excerpt.reference, [(proportions[lesson.teachers], bulk)], lesson.found
     )
     profiles = np.vstack([excerpt.reference, learned])
-    distances = np.nan_to_num(np.abs(learned - np.median(profiles, axis=0)).max(axis=0), nan=-1)
+    distances = np.nan_to_num(standing_out(profiles)[-lesson.found :].max(axis=0), nan=-1)
     sites = np.sort(np.argsort(-distances, stable=True)[:REPORTED_SITES])
     levels = np.full((len(sites), len(cell_types)), np.nan, np.float32)
     levels[:, : len(profiles)] = profiles[:, sites].T

@@ -12,7 +12,7 @@ from hylord_dist.api.inputs import Data
 from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.head import is_missing, is_number, read_lines, shown, split_cells
 from hylord_dist.formats.lists import MAX_LIST
-from hylord_dist.kernels.unknown_shares import Limits
+from hylord_dist.kernels.unknown.shares import Limits
 from hylord_dist.store.folder import absolute
 
 if TYPE_CHECKING:

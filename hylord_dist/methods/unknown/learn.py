@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from hylord_dist.engine.align import Alignment
 from hylord_dist.errors import InputError
-from hylord_dist.kernels.unknown_search import Candidate, Evidence, best_fit, by_assumption
-from hylord_dist.kernels.unknown_sites import Excerpt, highest_priorities
-from hylord_dist.kernels.unknown_states import Landscape, joint_states, landscape_of
+from hylord_dist.kernels.unknown.search import Candidate, Evidence, best_fit, by_assumption
+from hylord_dist.kernels.unknown.sites import Excerpt, highest_priorities
+from hylord_dist.kernels.unknown.states import Landscape, joint_states, landscape_of
 from hylord_dist.methods.unknown.passes import Selection, plan_selection, select_sites
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from hylord_dist.engine.tiles import Tile
 from hylord_dist.kernels.keys import HYDROXY
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.noise import Singles, profiles_of
-from hylord_dist.kernels.unknown_sites import (
+from hylord_dist.kernels.unknown.sites import (
     Excerpt,
     highest_priorities,
     levels_and_weights,

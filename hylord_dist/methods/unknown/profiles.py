@@ -17,7 +17,12 @@ from hylord_dist.errors import DamagedStoreError
 from hylord_dist.kernels.keys import Keys
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.sites import SITES_PER_CHUNK, summarise_features, summarise_keys
-from hylord_dist.kernels.unknown_profiles import learn_profiles, likeness, likeness_sums
+from hylord_dist.kernels.unknown.profiles import (
+    learn_profiles,
+    likeness,
+    likeness_sums,
+    standing_out,
+)
 from hylord_dist.kernels.values import Values, join_sites
 from hylord_dist.methods.unknown.passes import GROUP, slices
 from hylord_dist.store.folder import Folder
@@ -25,6 +30,9 @@ from hylord_dist.store.table import EVERY, Table
 
 # The profile kernel holds a matrix for each site, so it takes a tile in parts of this many values.
 SLAB_VALUES = 1 << 23
+# Where no type is this far from the middle one, a learned level is mostly the noise of the known
+# types and of the samples, which would mislead a fit that trusted it.
+TELLING_DISTANCE = 0.4
 
 
 class LearnedReference(Table):
@@ -40,6 +48,7 @@ class LearnedReference(Table):
         self.folder, self.blocks = folder, [name for name, _ in blocks]
         self.starts = np.cumsum([0, *(size for _, size in blocks)])
         self.chosen = list(range(len(names)))
+        self.first_masked = len(names)
         reference, self.row_count = alignment.reference, int(self.starts[-1])
         self.has_depth, self.has_spread = reference.has_depth, reference.has_spread
         if alignment.contigs is None:
@@ -85,7 +94,11 @@ class LearnedReference(Table):
 
             depth = lines("depth", np.uint32) if self.has_depth else None
             spread = lines("spread", np.float32) if self.has_spread else None
-            return Values(lines("signal", np.float32), depth, spread)
+            signal = lines("signal", np.float32)
+            masked = np.array(self.chosen[columns]) >= self.first_masked
+            missing = np.outer(masked, ~self._load(name, "telling")[part])
+            signal[missing] = np.nan if depth is None else 0
+            return Values(signal, None if depth is None else depth * ~missing, spread)
 
         parts = list(self._parts(rows)) or [(self.blocks[0], slice(0))]
         return join_sites([values(*part) for part in parts])
@@ -94,6 +107,12 @@ class LearnedReference(Table):
         table = copy.copy(self)
         table.columns = tuple(names or [self.columns[column] for column in columns])
         table.chosen = [self.chosen[column] for column in columns]
+        return table
+
+    def at_telling_sites(self, known: int) -> Self:
+        """The same, with the learned profiles missing where the cell types are much alike."""
+        table = copy.copy(self)
+        table.first_masked = known
         return table
 
     def fingerprints(self) -> None:
@@ -122,7 +141,8 @@ def _write_block(tile: Tile, proportions: Floats, folder: Folder) -> tuple[str, 
     if known.spread is not None:
         arrays["spread"] = [*known.spread, *np.zeros_like(levels)]
     files = {f"{array}.{c}": line for array in arrays for c, line in enumerate(arrays[array])}
-    for part, line in (files | {"keys": tile.keys}).items():
+    telling = standing_out(np.vstack([reference, levels])).max(axis=0) > TELLING_DISTANCE
+    for part, line in (files | {"keys": tile.keys, "telling": telling}).items():
         np.save(buffer := io.BytesIO(), line)
         folder.put(f"{name}.{part}", buffer.getvalue())
     return name, len(tile.rows)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from hylord_dist.engine.align import Alignment
 from hylord_dist.engine.compute import compute, one_blas_thread
 from hylord_dist.errors import InputError
-from hylord_dist.kernels import unknown_shares as shares
 from hylord_dist.kernels.answers import (
     HOPELESS_ERROR,
     OK,
@@ -21,8 +20,9 @@ from hylord_dist.kernels.answers import (
     Answers,
 )
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown_search import Candidate
-from hylord_dist.kernels.unknown_shares import Limits
+from hylord_dist.kernels.unknown import shares
+from hylord_dist.kernels.unknown.search import Candidate
+from hylord_dist.kernels.unknown.shares import Limits
 from hylord_dist.methods import reference_based
 from hylord_dist.methods.unknown.learn import SITES_PER_TYPE, Lesson, identical_mixtures
 from hylord_dist.methods.unknown.passes import TEACHERS, Gathered, gather, slices

@@ -6,7 +6,7 @@ import numpy as np
 
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.noise import Singles
-from hylord_dist.kernels.unknown_sites import levels_and_weights
+from hylord_dist.kernels.unknown.sites import levels_and_weights
 from hylord_dist.kernels.values import Values
 
 # The prior has heavy tails: a level is near the site's typical one, unless the samples say not.
@@ -48,6 +48,11 @@ def learn_profiles(
     levels[:, seen] = np.clip(typical + offsets.T, 0, 1)
     reads[:, seen] = (np.einsum("ikk->ik", system) / per_read).T
     return levels, reads
+
+
+def standing_out(profiles: Singles) -> Singles:
+    """How far each profile is from the middle one at each site."""
+    return np.abs(profiles - np.median(profiles, axis=0))
 
 
 def likeness_sums(profiles: Singles, atlas: Singles) -> Floats:

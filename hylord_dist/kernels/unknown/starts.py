@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown_mixture import columns, regress
-from hylord_dist.kernels.unknown_states import Landscape
+from hylord_dist.kernels.unknown.mixture import columns, regress
+from hylord_dist.kernels.unknown.states import Landscape
 
 Guess = tuple[Floats, Floats]
 

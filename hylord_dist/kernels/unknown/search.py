@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hylord_dist.kernels import unknown_starts as starts
-from hylord_dist.kernels.unknown_mixture import Mixture, refine, regress, start_from
-from hylord_dist.kernels.unknown_states import Landscape, joint_states
+from hylord_dist.kernels.unknown import starts
+from hylord_dist.kernels.unknown.mixture import Mixture, refine, regress, start_from
+from hylord_dist.kernels.unknown.states import Landscape, joint_states
 
 TRIAL_ITERATIONS = 8
 SEARCH_ITERATIONS = 30

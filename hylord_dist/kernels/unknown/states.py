@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown_sites import Excerpt
+from hylord_dist.kernels.unknown.sites import Excerpt
 
 MAX_STATES = 300
 # Without a reference only mixtures are seen, whose levels are less extreme than those of cells.

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.noise import Singles
 from hylord_dist.kernels.qp import Solution, solve_qp
-from hylord_dist.kernels.unknown_mixture import (
+from hylord_dist.kernels.unknown.mixture import (
     coefficient_prior,
     columns,
     normal_equations,
     state_covariance,
 )
-from hylord_dist.kernels.unknown_search import Candidate
+from hylord_dist.kernels.unknown.search import Candidate
 
 # Standard deviations: of the distance between an unknown type's two levels and of a platform's
 # gain, as shares of the reference's; and of a sample's total once those are allowed for.

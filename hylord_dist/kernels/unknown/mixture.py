@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown_states import Landscape, urn_chances
+from hylord_dist.kernels.unknown.states import Landscape, urn_chances
 
 FREEDOM = 6.0
 # A table of chances leans on the coarser table above it as if by this many sites.

@@ -1,0 +1,1 @@
+"""Arithmetic for cell types that the reference lacks."""
