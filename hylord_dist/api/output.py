@@ -61,12 +61,14 @@ def write(answer: Answer, path: Location, format: str, force: bool, wait: float)
         with locked(folder_at(path), wait) as lock:
             refuse_existing(path, force)
             publish(answer.dataset(), folder_at(path), lock)
+        log.info(f"Wrote {folder_at(path)}")
         return
     folder, key = folder_and_key(path)
     refuse_existing(path, force or format == "hylord")
     if format != "hylord":
         separator = "," if key.lower().endswith(".csv") else "\t"
         folder.put(key, proportion_table(answer.proportions(), separator).encode())
+        log.info(f"Wrote {folder}/{key}")
         return
     if not force and folder.has(key):
         taken = PurePosixPath(key)

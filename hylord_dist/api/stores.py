@@ -108,6 +108,7 @@ def inspect(store: Location, *, verify: bool = False) -> "xr.Dataset":
         result = read_result(folder)
         assert result is not None
         by_sample = [name for name, data in result.data_vars.items() if data.dims == ("sample",)]
+        by_sample.sort(key=lambda name: (name != "status", name != "flag", name))
         cell_types = result["cell_type"].to_numpy().tolist()
         about |= {"cell_types": cell_types} | result.attrs
         return result[by_sample].drop_attrs(deep=False).assign_attrs(about)
