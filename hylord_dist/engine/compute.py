@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.threaded
+import numpy as np
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
@@ -31,6 +32,10 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LOG_LINES = 10
 # Takes how much is done, and of how much.
 Report = Callable[[float, float], object]
+
+# glibc hands freed memory back to the system, and faults it in again for the next block of sites,
+# until it has seen an array of nearly this size come and go.
+np.empty(31 << 20, np.uint8)
 
 
 def current_client() -> "Client | None":

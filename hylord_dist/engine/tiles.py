@@ -47,10 +47,12 @@ class Tile:
         low, high = self._rules.min_depth, self._rules.max_depth
         if values.depth is None or (not low and high is None):
             return values
-        kept = values.depth > low
-        if high is not None:
-            kept &= values.depth < high
-        return Values(values.signal * kept, values.depth * kept)
+        # Counts are read into new arrays. A sample at a time stays in the processor's cache.
+        for signal, depth in zip(values.signal, values.depth, strict=True):
+            kept = depth > low if high is None else (depth > low) & (depth < high)
+            signal *= kept
+            depth *= kept
+        return values
 
 
 class Block:
@@ -166,6 +168,8 @@ class GenomicBlock(Block):
             samples,
             bulk,
             as_run(bulk_span.start + pairs.source),
-            pairs._replace(source=np.arange(len(pairs.source))),
+            None
+            if pairs.one_each(len(keys))
+            else pairs._replace(source=np.arange(len(pairs.source))),
             rules,
         )

@@ -50,7 +50,7 @@ def position_of(keys: Keys) -> Keys:
 
 
 def mark_of(keys: Keys) -> NDArray[np.int8]:
-    return (keys & MARK_BITS).astype(np.int8)
+    return keys.astype(np.int8) & np.int8(MARK_BITS)
 
 
 def strand_of(keys: Keys) -> Keys:

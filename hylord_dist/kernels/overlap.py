@@ -14,6 +14,8 @@ PROBES = 1024
 # Evenly spaced sites hit at any shift, so chance is only suspected where few sites are shared.
 SUSPECT_SHARE = 0.25
 ENOUGH_HITS = 12
+# Where this share of rows with known strands agree as they stand, no shift is tried.
+SURE_SHARE = 0.9
 
 
 @dataclass
@@ -58,8 +60,14 @@ def measure_overlap(sample: Keys, reference: Keys) -> Overlap:
     )
     probes = few[:: len(few) // PROBES | 1]
     positions = np.unique(probes[k.strand_of(probes) != k.REVERSE] & k.POSITION_BITS)
-    wanted = positions + sign * k.ONE_BASE * SHIFTS[:, None]
-    found = many[np.searchsorted(many, wanted).clip(max=len(many) - 1)]
-    hits = (found & k.POSITION_BITS == wanted) & (k.strand_of(found) != k.REVERSE)
     unlabelled = bool(k.strand_of(sample[:1])[0] == k.UNLABELLED)
-    return Overlap(len(positions), hits.sum(axis=1), unlabelled)
+    hits = np.zeros(len(SHIFTS), np.int64)
+    for place, shift in enumerate(SHIFTS):
+        wanted = positions + sign * k.ONE_BASE * shift
+        found = many.take(np.searchsorted(many, wanted), mode="clip")
+        hits[place] = np.sum(
+            (found & k.POSITION_BITS == wanted) & (k.strand_of(found) != k.REVERSE)
+        )
+        if hits[0] > SURE_SHARE * len(positions) and not unlabelled:
+            break
+    return Overlap(len(positions), hits, unlabelled)

@@ -22,6 +22,9 @@ from hylord_dist.kernels.values import Values
 
 Rows = NDArray[np.int64]
 
+# A row's site lies at most this far before the last one matched: two bases of three marks.
+SITES_NEARBY = 6
+
 
 class Pairs(NamedTuple):
     """Row `source[i]` adds to row `target[i]`.
@@ -37,6 +40,10 @@ class Pairs(NamedTuple):
     def of(cls, source: Rows, target: Rows) -> "Pairs":
         return cls(source, target, np.ones(len(source), bool))
 
+    def one_each(self, size: int) -> bool:
+        """Whether each of `size` target rows gets exactly one row, in order."""
+        return len(self.target) == size and _ascending(self.target)
+
     def where(self, kept: NDArray[np.bool_]) -> "Pairs":
         if kept.all():
             return self
@@ -50,10 +57,14 @@ class Pairs(NamedTuple):
 
 @compiled
 def _match(source: Keys, target: Keys, merge_strands: bool, rows: Rows, partners: Rows) -> int:
-    count = 0
-    start = 0
+    count = start = following = 0
     for row in range(len(source)):
         key = source[row]
+        if following < len(target) and target[following] == key:
+            rows[count], partners[count] = row, following
+            count, following = count + 1, following + 1
+            continue
+        start = max(start, following - SITES_NEARBY)
         strand = (key & STRAND_BITS) >> STRAND_SHIFT
         position = key & POSITION_BITS
         wanted = key & ~STRAND_BITS
@@ -69,9 +80,8 @@ def _match(source: Keys, target: Keys, merge_strands: bool, rows: Rows, partners
         while found < len(target) and target[found] < wanted:
             found += 1
         if found < len(target) and target[found] == wanted:
-            rows[count] = row
-            partners[count] = found
-            count += 1
+            rows[count], partners[count] = row, found
+            count, following = count + 1, found + 1
     return count
 
 
@@ -129,7 +139,7 @@ def pool(parts: Iterable[tuple[Values, Pairs]], size: int) -> Values:
     """Add paired rows up: counts are summed, and levels without depths are averaged."""
     parts = iter(parts)
     (values, pairs), second = next(parts), next(parts, None)
-    if second is None and len(pairs.target) == size and (np.diff(pairs.target) > 0).all():
+    if second is None and pairs.one_each(size):
         return values.at(as_run(pairs.source))
     counted = values.depth is not None
     sums: list[NDArray] = []
@@ -150,8 +160,12 @@ def pool(parts: Iterable[tuple[Values, Pairs]], size: int) -> Values:
     return Values(signal / weight, None, *(array / weight for array in spread))
 
 
+def _ascending(rows: Rows) -> bool:
+    return bool((rows[1:] > rows[:-1]).all())
+
+
 def as_run(rows: Rows) -> slice | Rows:
     """Consecutive rows as a slice, which is read without a copy."""
-    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and _ascending(rows):
         return slice(int(rows[0]), int(rows[-1]) + 1)
     return rows
