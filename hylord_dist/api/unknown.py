@@ -20,7 +20,8 @@ from hylord_dist.engine.jobs import Job, is_store
 from hylord_dist.engine.matching import Manifest
 from hylord_dist.errors import InputError
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown.profiles import learn_profiles, standing_out
+from hylord_dist.kernels.noise import Singles
+from hylord_dist.kernels.unknown.profiles import learn_profiles, separation_of, standing_out
 from hylord_dist.kernels.unknown.search import Evidence
 from hylord_dist.kernels.unknown.sites import BEST_READS
 from hylord_dist.kernels.values import Values
@@ -89,8 +90,10 @@ def fit_unknown_types(
         answers = solve(alignment, lesson, limits, reference_depth)
         proportions = answers["proportion"][:, : len(found)]
         result = _dataset(alignment, lesson, answers, cell_types)
+        levels = _held_profiles(lesson, proportions)
+        result = result.merge(_separation(lesson, levels, cell_types))
         if lesson.found:
-            result = result.merge(_reported_profiles(alignment, lesson, proportions, cell_types))
+            result = result.merge(_reported_profiles(alignment, lesson, levels, cell_types))
     _tell(lesson, len(cell_types) - known, additional == "auto")
 
     if destination is not None or (library is not None and lesson.found):
@@ -143,22 +146,39 @@ def _dataset(
     return xr.Dataset(variables, coordinates | {"unknown_count": list(lesson.evidence)}, attributes)
 
 
-def _reported_profiles(
-    alignment: Alignment, lesson: Lesson, proportions: Floats, cell_types: Sequence[str]
-) -> xr.Dataset:
-    """Every type's levels at the sites where the unknown types stand out most."""
+def _held_profiles(lesson: Lesson, proportions: Floats) -> Singles:
+    """The known and the learned types, at the sites of the fit."""
     excerpt = lesson.excerpt
+    if not lesson.found:
+        return excerpt.reference
     reads = excerpt.weights / np.maximum(1 - excerpt.weights / BEST_READS, 1e-3)
     bulk = Values(excerpt.levels * reads.round(), reads.round().astype(np.uint32))
     learned, _ = learn_profiles(
         excerpt.reference, [(proportions[lesson.teachers], bulk)], lesson.found
     )
-    profiles = np.vstack([excerpt.reference, learned])
+    return np.vstack([excerpt.reference, learned])
+
+
+def _separation(lesson: Lesson, profiles: Singles, cell_types: Sequence[str]) -> xr.Dataset:
+    reference, noise = lesson.excerpt.reference, np.zeros_like(profiles)
+    noise[: len(reference)] = reference * (1 - reference) * lesson.excerpt.steps
+    distances = separation_of(profiles, noise, lesson.fit.sites.multiplicity)
+    distances = np.pad(distances, (0, len(cell_types) - len(profiles)), constant_values=np.nan)
+    return xr.Dataset(
+        {"separation": (("cell_type", "other_cell_type"), distances)},
+        {"other_cell_type": np.array(cell_types, object)},
+    )
+
+
+def _reported_profiles(
+    alignment: Alignment, lesson: Lesson, profiles: Singles, cell_types: Sequence[str]
+) -> xr.Dataset:
+    """Every type's levels at the sites where the unknown types stand out most."""
     distances = np.nan_to_num(standing_out(profiles)[-lesson.found :].max(axis=0), nan=-1)
     sites = np.sort(np.argsort(-distances, stable=True)[:REPORTED_SITES])
     levels = np.full((len(sites), len(cell_types)), np.nan, np.float32)
     levels[:, : len(profiles)] = profiles[:, sites].T
-    keys = excerpt.keys[sites]
+    keys = lesson.excerpt.keys[sites]
     coordinates: dict[str, Any]
     if alignment.contigs is None:
         coordinates = {"feature": ("site", alignment.reference.features()[keys].astype(object))}

@@ -12,6 +12,7 @@ from hylord_dist.api.inputs import Data
 from hylord_dist.errors import InputError, redact
 from hylord_dist.formats.head import is_missing, is_number, read_lines, shown, split_cells
 from hylord_dist.formats.lists import MAX_LIST
+from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.unknown.shares import Limits
 from hylord_dist.store.folder import absolute
 
@@ -130,7 +131,7 @@ def _share(place: str, cell: str) -> float:
     return share
 
 
-def _feasible(lower: np.ndarray, upper: np.ndarray, known: int) -> bool:
+def _feasible(lower: Floats, upper: Floats, known: int) -> bool:
     least = max(lower[-1], lower[known:-1].sum(), 1 - upper[:known].sum())
     most = min(upper[-1], upper[known:-1].sum(), 1 - lower[:known].sum())
     return bool((lower <= upper).all() and least <= most + ROUNDING)

@@ -117,7 +117,7 @@ def regress(
     doubts: tuple[Floats, Floats] | None = None,
 ) -> Floats:
     gram, projector, pull = normal_equations(sites, high, weights, variance, doubts)
-    return np.linalg.solve(gram, projector @ levels.T + pull[:, None]).T
+    return np.linalg.solve(gram, projector @ levels.T + pull[:, None]).T.astype(float)
 
 
 def start_from(sites: Landscape, states: Floats, coefficients: Floats, high: Floats) -> Mixture:

@@ -55,6 +55,16 @@ def standing_out(profiles: Singles) -> Singles:
     return np.abs(profiles - np.median(profiles, axis=0))
 
 
+def separation_of(profiles: Singles, noise: Singles, multiplicity: Floats) -> Floats:
+    """The root mean square difference of each pair of profiles, less the variance of their noise."""
+    weights = multiplicity * ~np.isnan(profiles).any(axis=0)
+    weights /= max(weights.sum(), 1)
+    profiles = np.nan_to_num(profiles)
+    products = (profiles * weights) @ profiles.T - np.diag(np.nan_to_num(noise) @ weights)
+    own = np.diag(products)
+    return np.sqrt((own + own[:, None] - 2 * products).clip(0))
+
+
 def likeness_sums(profiles: Singles, atlas: Singles) -> Floats:
     """Products of all the columns about the atlas's mean at each site, and of a constant."""
     columns = np.vstack([profiles, atlas]) - atlas.mean(axis=0)

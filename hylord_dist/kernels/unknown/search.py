@@ -66,7 +66,7 @@ class Candidate:
     @property
     def merit(self) -> tuple[bool, bool, float]:
         distinct = self.separation >= LEAST_SEPARATION and self.share >= LEAST_SHARE
-        return self.plausible, distinct, self.sites.multiplicity @ self.mixture.log_density
+        return self.plausible, distinct, float(self.sites.multiplicity @ self.mixture.log_density)
 
     def refined(self, iterations: int, threshold: float = SEARCH_THRESHOLD) -> Self:
         return type(self)(self.sites, refine(self.sites, self.mixture, iterations, threshold))

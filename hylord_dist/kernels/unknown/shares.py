@@ -25,6 +25,9 @@ NEIGHBOURS = 8
 # The part of an unknown type's share that may belong to another type, or the reverse, has the
 # standard deviation LEAK / separation, between these limits.
 LEAK, LEAK_LIMITS = 0.4, (0.04, 0.25)
+# The same part, as it is taken to be when negative amounts show a leak; and the least error of one.
+LEAK_SD, LEAST_ERROR = 0.1, 0.005
+NEWTON_STEPS = 6
 
 
 class Rough(NamedTuple):
@@ -60,7 +63,7 @@ def regress_sample(
     """`shaped_states` says that the sample's own noise had a say in the learned states."""
     sites, mixture = fit.sites, fit.mixture
     high = mixture.high
-    typical = np.average(reads, weights=sites.multiplicity * (reads > 0))
+    typical = float(np.average(reads, weights=sites.multiplicity * (reads > 0)))
     weights = mixture.weights / sites.precision * reads / typical
     doubts = None
     if shaped_states:
@@ -70,7 +73,7 @@ def regress_sample(
         )
         doubts = own, mixed
     gram, projector, pull = normal_equations(sites, high, weights, 0.15 / typical, doubts)
-    inverse = np.linalg.inv(gram)
+    inverse = np.linalg.inv(gram).astype(float)
     coefficients = inverse @ (projector @ levels + pull)
 
     fitted = coefficients @ columns(sites, high)[1]
@@ -81,19 +84,43 @@ def regress_sample(
     covariance = inverse @ (scores @ scores.T + coefficient_prior(len(gram))) @ inverse
 
     counted = sites.multiplicity * reads
-    squares = counted @ residuals**2
+    squares = float(counted @ residuals**2)
     sampling = (sites.multiplicity * (reads > 0)) @ np.clip(fitted * (1 - fitted), 1e-3, None)
     excess = np.sqrt(max(squares - sampling * has_depth, 0) / counted.sum())
     return Rough(
         coefficients[1:],
         inverse[1:, 1:],
         covariance[1:, 1:],
-        squares / sampling if has_depth else np.nan,
+        float(squares / sampling) if has_depth else np.nan,
         excess,
     )
 
 
 def calibration(fit: Candidate) -> Floats:
+    """The matrix that turns any sample's coefficients into amounts of the cell types."""
+    factors = _factors(fit)
+    return factors[:, None] * _repayment(fit, fit.mixture.coefficients[:, 1:] * factors)
+
+
+def _repayment(fit: Candidate, amounts: Floats) -> Floats:
+    """Undoes the least leak into the unknown types that explains the negative amounts."""
+    sites, mixture = fit.sites, fit.mixture
+    variance = np.trace(mixture.covariance) / len(amounts)
+    gram = normal_equations(sites, mixture.high, mixture.weights, variance)[0]
+    errors = np.hypot(np.sqrt(np.diag(np.linalg.inv(gram))[1:]), LEAST_ERROR)
+    unknown, matrix = amounts[:, sites.known_count :], np.eye(len(errors))
+    for column, error in enumerate(errors):
+        room, leak = amounts[:, column] + error, np.zeros(mixture.count)
+        prior = (error / LEAK_SD) ** 2 * np.eye(mixture.count)
+        for _ in range(NEWTON_STEPS):
+            short = room + unknown @ leak < 0
+            shares = unknown[short]
+            leak = np.linalg.solve(shares.T @ shares + prior, -shares.T @ room[short])
+        matrix[sites.known_count :, column] += leak
+    return matrix
+
+
+def _factors(fit: Candidate) -> Floats:
     """Factors for the coefficients, so that every sample's add up to about one.
 
     They make up for an unknown type whose two levels are closer or further apart than usual.
@@ -117,9 +144,9 @@ def proportions(
     rough: Rough, factors: Floats, purity: float, known: int, limits: Limits
 ) -> tuple[Solution, Floats]:
     """The nearest proportions that keep to the limits, and their standard errors from sampling."""
-    amounts = rough.coefficients * factors
+    amounts = rough.coefficients @ factors
     free = amounts / amounts.sum()
-    slopes = (np.eye(len(free)) - free[:, None]) * factors / amounts.sum()
+    slopes = (np.eye(len(free)) - free[:, None]) @ factors.T / amounts.sum()
     errors = np.sqrt(np.einsum("jk,kl,jl->j", slopes, rough.covariance, slopes).clip(0))
     spread = slopes @ rough.curvature_inverse @ slopes.T
     gram = np.linalg.inv(spread + np.trace(spread) + 1e-12)

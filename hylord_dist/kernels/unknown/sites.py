@@ -29,7 +29,7 @@ def levels_and_weights(bulk: Values) -> tuple[Singles, Singles]:
         return np.where(covered, bulk.signal, 0), covered * np.float32(BEST_READS)
     reads = bulk.depth.astype(np.float32)
     levels = np.divide(bulk.signal, np.maximum(reads, 1), dtype=np.float32)
-    return levels, reads / (1 + reads / BEST_READS)
+    return levels, np.divide(reads, 1 + reads / BEST_READS, dtype=np.float32)
 
 
 def site_sizes(reference: Singles, groups: Iterable[Values]) -> Singles:

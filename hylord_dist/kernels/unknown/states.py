@@ -23,6 +23,8 @@ PURE_LOW, PURE_HIGH = 0.1, 0.85
 CLEAR_ERRORS = (3.5, 5.5)
 CLEAR_DISTANCE = (0.25, 0.65)
 APART_ERRORS = 3.0
+# Likewise, where the level of the known types that stand out begins to guide an unknown one.
+GUIDING_DISTANCE = (0.6, 0.9)
 # The scatter of a reference of about 15 reads.
 SHALLOW_SCATTER = 0.13
 
@@ -63,8 +65,10 @@ class Landscape:
         return self.usual[1] - self.usual[0]
 
     def at(self, sites: NDArray[np.intp], multiplicity: Floats) -> Self:
-        arrays = {name: array[..., sites] for name, array in list(vars(self).items())[5:]}
-        return replace(self, **arrays | {"multiplicity": multiplicity})
+        names = list(vars(self))
+        by_site = names[names.index("multiplicity") + 1 :]
+        arrays = {name: getattr(self, name)[..., sites] for name in by_site}
+        return replace(self, multiplicity=multiplicity, **arrays)
 
     def filled(self, guess: Floats) -> Floats:
         """Levels that can all be weighted alike: a guess, corrected by as much as each is worth."""
@@ -73,8 +77,8 @@ class Landscape:
     def unguided(self) -> Self:
         """For unknown types whose profiles owe nothing to the known ones."""
         zeros = np.zeros(len(self.low), np.intp)
-        levels = {"low": self.usual[0] + zeros, "gap": self.span + zeros}
-        return replace(self, guides=0, pattern_highs=zeros[:1], pattern=zeros, **levels)
+        low, gap = np.full(len(zeros), self.usual[0]), np.full(len(zeros), self.span)
+        return replace(self, guides=0, pattern_highs=zeros[:1], pattern=zeros, low=low, gap=gap)
 
 
 def landscape_of(excerpt: Excerpt, multiplicity: Floats, hydroxy: bool) -> Landscape:
@@ -212,9 +216,11 @@ def _known_states(
 
     lone_low = lone_level(low, majority & (high > middle), usual[0])
     lone_high = lone_level(high, ~majority & (low < middle), usual[1])
+    # Known types that differ only mildly say little of how far an unknown one would go.
+    guided = split * np.interp((high - low) / span, GUIDING_DISTANCE, (0, 1))
     low, high = (
-        np.where(split | ~majority, low, lone_low),
-        np.where(split | majority, high, lone_high),
+        np.where(majority, lone_low + guided * (low - lone_low), low),
+        np.where(majority, high, lone_high + guided * (high - lone_high)),
     )
     clear = majority + (1 - 2.0 * majority) * clarity
     return float(np.sqrt(scatter)), states, clear, majority, low, high

@@ -12,6 +12,7 @@ from hylord_dist.errors import InputError
 from hylord_dist.kernels.unknown.search import Candidate, Evidence, best_fit, by_assumption
 from hylord_dist.kernels.unknown.sites import Excerpt, highest_priorities
 from hylord_dist.kernels.unknown.states import Landscape, joint_states, landscape_of
+from hylord_dist.kernels.unknown.variety import directions
 from hylord_dist.methods.unknown.passes import Selection, plan_selection, select_sites
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,12 @@ SEARCH_SITES = 8000
 SITES_PER_TYPE = 10
 # A type that is found only by assumption must make up this much of the cohort.
 LEAST_ASSUMED_SHARE = 0.04
+
+IDENTICAL_MIXTURES = (
+    "The samples are identical mixtures, as far as their noise lets one tell, so they cannot "
+    "separate unknown cell types. Add samples whose composition differs, or give a reference and "
+    "ask for one additional type."
+)
 
 Wanted = int | Literal["auto"]
 
@@ -91,16 +98,19 @@ def learn(
             "The levels hardly vary from site to site, so they say nothing of cell types. Check "
             "that the files hold methylation, and their scale."
         )
+    known = every.known_count
+    counts = range(counts.start, directions(excerpt, multiplicity, counts[-1] - 1) + 2)
+    if counts.stop == 2 and (not known or wanted not in (1, "auto")):
+        raise InputError(IDENTICAL_MIXTURES)
     fits, evidence = _search(every.at(searched, search_multiplicity), counts, wanted == "auto")
     found = max((count for count in evidence if evidence[count].supported), default=0)
-    known = every.known_count
     if selection.hydroxy and not found:
         raise InputError(
             "5hmC alone shows no unknown cell type here, and is too faint to rule one out. Use "
             "the 5mC rows as well."
         )
     if not known and not found:
-        raise identical_mixtures()
+        raise InputError(IDENTICAL_MIXTURES)
 
     assumed = not found
     if assumed and known >= 3:
@@ -110,14 +120,6 @@ def learn(
         fit = fits[max(found, 1)].widened(every, searched).refined(iterations, threshold)
         found = found or int(expected)
     return Lesson(selection, excerpt, selection.samples[teachers], fit, found, assumed, evidence)
-
-
-def identical_mixtures() -> InputError:
-    return InputError(
-        "The samples are identical mixtures, as far as their noise lets one tell, so they cannot "
-        "separate unknown cell types. Add samples whose composition differs, or give a reference "
-        "and ask for one additional type."
-    )
 
 
 def _with_enough_data(

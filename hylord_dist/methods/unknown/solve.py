@@ -24,7 +24,7 @@ from hylord_dist.kernels.unknown import shares
 from hylord_dist.kernels.unknown.search import Candidate
 from hylord_dist.kernels.unknown.shares import Limits
 from hylord_dist.methods import reference_based
-from hylord_dist.methods.unknown.learn import SITES_PER_TYPE, Lesson, identical_mixtures
+from hylord_dist.methods.unknown.learn import SITES_PER_TYPE, Lesson
 from hylord_dist.methods.unknown.passes import TEACHERS, Gathered, gather, slices
 
 HOPELESS_SCALE = 0.2
@@ -64,8 +64,6 @@ def solve(
         return _without_unknown(alignment, lesson, answers, limits, reference_depth)
     answers = _solve_all(alignment, lesson, limits.of(slice(None), np.r_[:fitted, -1]))
     missing = limits.lower.shape[1] - 1 - fitted
-    if missing and lesson.found == 1 and _all_alike(answers):
-        raise identical_mixtures()
     # A type that was not found may be any part of one that was.
     if missing:
         answers["lower"][:, known:] = np.minimum(
@@ -103,7 +101,7 @@ def _recipe(lesson: Lesson, limits: Limits, alignment: Alignment) -> Recipe:
     """The most abundant type comes first, unless the bounds say which is which."""
     fit, known = lesson.fit, lesson.fit.sites.known_count
     factors = shares.calibration(fit)
-    amounts = fit.mixture.coefficients[:, 1:] * factors
+    amounts = fit.mixture.coefficients[:, 1:] @ factors
     unknown = (amounts / np.maximum(amounts.sum(axis=1, keepdims=True), HOPELESS_SCALE))[:, known:]
     order = np.argsort(-unknown.mean(axis=0), stable=True)
     taught = limits.of(lesson.teachers)
@@ -133,7 +131,7 @@ def _solve_batch(bulk: Gathered, batch: slice, recipe: Recipe, limits: Limits) -
     count, types = len(bulk.levels), len(recipe.order)
     covered, reads = bulk.totals.T
     answers: Answers = {
-        **{name: np.full((count, types), np.nan) for name in ("proportion", "error", "noise")},
+        **{name: np.full((count, types), np.nan) for name in ("proportion", "error")},
         **{name: np.full(count, np.nan) for name in ("residual_ratio", "residual_sd", "scale")},
         **{name: np.full(count, "", object) for name in ("status", "flag", "solver_status")},
         "sites_used": covered.astype(np.int64),
@@ -168,7 +166,7 @@ def _solve_sample(
         genomic=recipe.genomic,
         has_depth=recipe.has_depth,
     )
-    scale = rough.coefficients @ recipe.factors
+    scale = (rough.coefficients @ recipe.factors).sum()
     quality = {
         "residual_ratio": rough.residual_ratio,
         "residual_sd": rough.residual_sd,
@@ -189,16 +187,7 @@ def _solve_sample(
         "solver_status": solution.status,
         "proportion": solution.x[order],
         "error": error[order],
-        "noise": noise[order],
     }
-
-
-def _all_alike(answers: Answers) -> bool:
-    solved = answers["status"] == OK
-    spread = answers["proportion"][solved].std(axis=0) if solved.any() else np.inf
-    return bool(
-        (spread <= 0.002 + 1.5 * answers["noise"][solved].sum(axis=0) / max(solved.sum(), 1)).all()
-    )
 
 
 def _without_unknown(
@@ -225,5 +214,4 @@ def _without_unknown(
 def _with_absent(answers: Answers, count: int, hidden: Floats) -> Answers:
     zeros = np.repeat(answers["proportion"][:, :1] * 0, count, axis=1)
     added = {"proportion": zeros, "lower": zeros, "upper": zeros + hidden[:, None]}
-    answers.pop("noise", None)
     return answers | {name: np.hstack([answers[name], added[name]]) for name in added}
