@@ -1,7 +1,7 @@
 """Accuracy and speed of `complete`.
 
-    python benchmarks/expression.py accuracy --data DIR     DIR holds GSE19830 and GSE118767_*
-    python benchmarks/expression.py speed --data DIR [--clusdec CHECKOUT]
+    python -m benchmarks.expression accuracy --data DIR     DIR holds GSE19830 and GSE118767_*
+    python -m benchmarks.expression speed --data DIR [--clusdec CHECKOUT]
 
 With a checkout of ctlab/ClusDec at b597bf1, and Rscript with NMF and amap, `speed` also times the
 original's search.
@@ -10,8 +10,6 @@ original's search.
 import argparse
 import logging
 import subprocess
-import time
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -20,7 +18,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from hylord_dist.api.complete import complete, mix
+from benchmarks.timing import seconds
+from hylord_dist import complete, mix
 from hylord_dist.methods.expression.clusdec import search_clusters
 
 DATA_SETS = ("GSE19830", "GSE118767_cellmix", "GSE118767_rnamix")
@@ -106,15 +105,6 @@ def accuracy(data: Path, seeds: int) -> None:
     for group in groups:
         print(f"\n{table.groupby(group).mean().round(3).to_string()}")
     print(f"\nAll {len(table)}:\n{table.mean().round(3).to_string()}")
-
-
-def seconds(function: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def speed(data: Path, checkout: Path | None, rscript: str) -> None:

@@ -1,6 +1,7 @@
 """Installs into new environments, which needs a package index and a few minutes."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,3 +44,10 @@ def test_a_wheel_and_a_git_url_run_on_two_pythons_and_share_their_stores(tmp_pat
         table = call(tool, "run", "-r", "reference.zarr", "cohort.zarr", cwd=output)
         tables.add(tuple(cell[:5] for cell in table.split()))
     assert len(tables) == 1
+
+
+def test_the_first_command_of_the_readme_works_in_a_fresh_clone(tmp_path):
+    call("git", "clone", "-q", ROOT, "clone", cwd=tmp_path)
+    command = re.search(r"```sh\n(.*)\n```", (ROOT / "README.md").read_text())[1]
+    assert "Root mean square error: 0." in call("bash", "-c", command, cwd=tmp_path / "clone")
+    assert not call("git", "status", "--porcelain", cwd=tmp_path / "clone")
