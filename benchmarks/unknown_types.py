@@ -281,7 +281,9 @@ def against_peer(bench: Bench, peer: Peer, name: str, case: Case) -> None:
     tables = {
         column: pd.DataFrame({sample: calls[column] for sample, calls in files.items()})
         for column in ("percent_modified", "valid_coverage")
-    } | {"reference": pd.read_csv(path) for path in folder.glob("reference.csv")}
+    }
+    if case.reference is not None:
+        tables["reference"] = pd.read_csv(folder / "reference.csv")
     for stem, frame in tables.items():
         frame.rename("site_{}".format).to_csv(folder / f"{stem}.tsv", sep="\t", index_label="site")
     options = ["--depth", folder / "valid_coverage.tsv", "--additional-cell-types", case.hidden]

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from hylord_dist.formats.lists import MAX_LIST
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.unknown.shares import Limits
 from hylord_dist.store.folder import absolute
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 

@@ -41,7 +41,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     # Numba's cache watches a function's own file, but not the constants and helpers it imports.
     folders = {Path(__file__).parent, Path(inspect.getfile(function)).parent}
     function.__qualname__ += f"_{sum(map(_stamp, folders)):x}"
-    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+    dispatcher: Any = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
     dispatcher._cache = _Cache(function)
     return dispatcher
 

@@ -56,7 +56,7 @@ def standing_out(profiles: Singles) -> Singles:
 
 
 def separation_of(profiles: Singles, noise: Singles, multiplicity: Floats) -> Floats:
-    """The root mean square difference of each pair of profiles, less the variance of their noise."""
+    """The root mean square difference of each pair of profiles, less their noise's variance."""
     weights = multiplicity * ~np.isnan(profiles).any(axis=0)
     weights /= max(weights.sum(), 1)
     profiles = np.nan_to_num(profiles)
