@@ -21,7 +21,7 @@ from hylord_dist.engine.matching import Manifest
 from hylord_dist.errors import InputError
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.noise import Singles
-from hylord_dist.kernels.unknown.profiles import learn_profiles, separation_of, standing_out
+from hylord_dist.kernels.unknown.profiles import learn_profiles, standing_out
 from hylord_dist.kernels.unknown.search import Evidence
 from hylord_dist.kernels.unknown.sites import BEST_READS
 from hylord_dist.kernels.values import Values
@@ -90,9 +90,8 @@ def fit_unknown_types(
         answers = solve(alignment, lesson, limits, reference_depth)
         proportions = answers["proportion"][:, : len(found)]
         result = _dataset(alignment, lesson, answers, cell_types)
-        levels = _held_profiles(lesson, proportions)
-        result = result.merge(_separation(lesson, levels, cell_types))
         if lesson.found:
+            levels = _held_profiles(lesson, proportions)
             result = result.merge(_reported_profiles(alignment, lesson, levels, cell_types))
     _tell(lesson, len(cell_types) - known, additional == "auto")
 
@@ -128,12 +127,14 @@ def _dataset(
 ) -> xr.Dataset:
     labels = {"sample": alignment.samples, "cell_type": cell_types}
     variables = {name: (list(labels)[: array.ndim], array) for name, array in answers.items()}
+    variables["separation"] = ["cell_type", "other_cell_type"], answers["separation"]
     variables["learned"] = ["cell_type"], np.arange(len(cell_types)) >= len(alignment.cell_types)
     for name, values in zip(
         Evidence._fields, zip(*lesson.evidence.values(), strict=True), strict=True
     ):
         variables[f"evidence_{name}"] = ["unknown_count"], np.array(values)
     coordinates = {name: np.array(texts, object) for name, texts in labels.items()}
+    coordinates["other_cell_type"] = coordinates["cell_type"]
     mixture = lesson.fit.mixture
     attributes = {
         "unknown_types_found": lesson.found,
@@ -149,25 +150,12 @@ def _dataset(
 def _held_profiles(lesson: Lesson, proportions: Floats) -> Singles:
     """The known and the learned types, at the sites of the fit."""
     excerpt = lesson.excerpt
-    if not lesson.found:
-        return excerpt.reference
     reads = excerpt.weights / np.maximum(1 - excerpt.weights / BEST_READS, 1e-3)
     bulk = Values(excerpt.levels * reads.round(), reads.round().astype(np.uint32))
     learned, _ = learn_profiles(
         excerpt.reference, [(proportions[lesson.teachers], bulk)], lesson.found
     )
     return np.vstack([excerpt.reference, learned])
-
-
-def _separation(lesson: Lesson, profiles: Singles, cell_types: Sequence[str]) -> xr.Dataset:
-    reference, noise = lesson.excerpt.reference, np.zeros_like(profiles)
-    noise[: len(reference)] = reference * (1 - reference) * lesson.excerpt.steps
-    distances = separation_of(profiles, noise, lesson.fit.sites.multiplicity)
-    distances = np.pad(distances, (0, len(cell_types) - len(profiles)), constant_values=np.nan)
-    return xr.Dataset(
-        {"separation": (("cell_type", "other_cell_type"), distances)},
-        {"other_cell_type": np.array(cell_types, object)},
-    )
 
 
 def _reported_profiles(

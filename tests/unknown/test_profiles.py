@@ -66,4 +66,4 @@ def test_the_result_has_the_profile_and_its_distance_from_the_others(atlas):
     clearest = np.argsort(-np.abs(learned - result["profile"].median("cell_type").values))[:100]
     assert np.abs(learned - true[-1].sel(site=sites).values)[clearest].mean() < 0.15
     distances = np.mean((true.values[:, None] - true.values) ** 2, axis=2) ** 0.5
-    np.testing.assert_allclose(result["separation"], distances, atol=0.025)
+    np.testing.assert_allclose(result["separation"], distances, atol=0.015)

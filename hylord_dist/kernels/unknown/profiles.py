@@ -6,6 +6,7 @@ import numpy as np
 
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.noise import Singles
+from hylord_dist.kernels.unknown.search import Candidate
 from hylord_dist.kernels.unknown.sites import levels_and_weights
 from hylord_dist.kernels.values import Values
 
@@ -55,12 +56,16 @@ def standing_out(profiles: Singles) -> Singles:
     return np.abs(profiles - np.median(profiles, axis=0))
 
 
-def separation_of(profiles: Singles, noise: Singles, multiplicity: Floats) -> Floats:
-    """The root mean square difference of each pair of profiles, less their noise's variance."""
-    weights = multiplicity * ~np.isnan(profiles).any(axis=0)
-    weights /= max(weights.sum(), 1)
-    profiles = np.nan_to_num(profiles)
-    products = (profiles * weights) @ profiles.T - np.diag(np.nan_to_num(noise) @ weights)
+def separation_of(fit: Candidate, steps: Singles) -> Floats:
+    """The root mean square difference of each pair of types, less the reference's noise.
+
+    Unknown types enter by their states, since their learned levels hold that noise, magnified.
+    """
+    sites, high = fit.sites, fit.mixture.high
+    reference, weights = sites.known[1:], sites.multiplicity / sites.multiplicity.sum()
+    profiles = np.vstack([reference, sites.low + sites.gap * high])
+    excess = np.vstack([reference * (1 - reference) * steps, high * (high - 1) * sites.gap**2])
+    products = (profiles * weights) @ profiles.T - np.diag(excess @ weights)
     own = np.diag(products)
     return np.sqrt((own + own[:, None] - 2 * products).clip(0))
 

@@ -21,6 +21,7 @@ from hylord_dist.kernels.answers import (
 )
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.unknown import shares
+from hylord_dist.kernels.unknown.profiles import separation_of
 from hylord_dist.kernels.unknown.search import Candidate
 from hylord_dist.kernels.unknown.shares import Limits
 from hylord_dist.methods import reference_based
@@ -47,7 +48,7 @@ class Recipe:
 def solve(
     alignment: Alignment, lesson: Lesson, limits: Limits, reference_depth: float | None
 ) -> Answers:
-    """Arrays by sample, and by cell type where they have two axes.
+    """Arrays by sample, and by cell type where they have two axes; and the `separation`.
 
     `limits` has a column for each type to report. Those that were not found get a share of zero,
     and an interval that reaches as far as they could hide.
@@ -78,11 +79,12 @@ def _unbounded(limits: Limits, types: int) -> Limits:
 
 
 def _solve_all(alignment: Alignment, lesson: Lesson, limits: Limits) -> Answers:
-    recipe = dask.delayed(_recipe(lesson, limits, alignment), traverse=False)
+    recipe = _recipe(lesson, limits, alignment)
+    shared = dask.delayed(recipe, traverse=False)
     rows = dask.delayed(lesson.excerpt.rows, traverse=False)
     tasks = [
         dask.delayed(_solve_batch)(
-            gather(alignment, lesson.selection, rows, batch), batch, recipe, limits.of(batch)
+            gather(alignment, lesson.selection, rows, batch), batch, shared, limits.of(batch)
         )
         for batch in slices(0, len(alignment.samples), TEACHERS // 4)
     ]
@@ -90,7 +92,8 @@ def _solve_all(alignment: Alignment, lesson: Lesson, limits: Limits) -> Answers:
     reach = STANDARD_ERRORS * answers.pop("error")
     answers["lower"] = np.maximum(answers["proportion"] - reach, limits.lower[:, :-1])
     answers["upper"] = np.minimum(answers["proportion"] + reach, limits.upper[:, :-1])
-    return answers
+    separation = separation_of(lesson.fit, lesson.excerpt.steps)
+    return answers | {"separation": separation[np.ix_(recipe.order, recipe.order)]}
 
 
 def _joined(parts: tuple[Answers, ...]) -> Answers:
@@ -206,6 +209,7 @@ def _without_unknown(
         batches = reference_based.estimate(alignment, method="corrected", reference_depth=depth)
         results = compute(*(task for _, task in batches), label="Solving")
         answers = _joined(tuple({n: r[n] for n in VARIABLES} for r in results))
+    answers["separation"] = assumed["separation"][:known, :known]
     hidden = np.nan_to_num(hidden, nan=1)
     answers["lower"] = answers["lower"] * (1 - hidden[:, None])
     return _with_absent(answers, limits.lower.shape[1] - 1 - known, hidden)
@@ -214,4 +218,6 @@ def _without_unknown(
 def _with_absent(answers: Answers, count: int, hidden: Floats) -> Answers:
     zeros = np.repeat(answers["proportion"][:, :1] * 0, count, axis=1)
     added = {"proportion": zeros, "lower": zeros, "upper": zeros + hidden[:, None]}
-    return answers | {name: np.hstack([answers[name], added[name]]) for name in added}
+    separation = np.pad(answers["separation"], (0, count), constant_values=np.nan)
+    padded = {name: np.hstack([answers[name], added[name]]) for name in added}
+    return answers | padded | {"separation": separation}
