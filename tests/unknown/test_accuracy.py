@@ -89,6 +89,13 @@ def test_auto_finds_the_number_and_keeps_the_evidence(hidden):
     assert hidden == 0 or result["evidence_supported"].sel(unknown_count=hidden)
 
 
+def test_two_scarce_relatives_are_not_taken_for_one_type():
+    case = cohort(2, sites=50_000, cell_types=12, samples=16, seed=200)
+    result = case.run()
+    assert result.attrs["unknown_types_found"] == 2
+    assert rmse(case, result) < 0.015
+
+
 def test_a_fit_that_is_cut_short_says_so(caplog):
     result = cohort(2).run(max_iterations=1, convergence_threshold=0)
     assert (result.attrs["converged"], result.attrs["iterations"]) == (False, 1)

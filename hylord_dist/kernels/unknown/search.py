@@ -95,8 +95,19 @@ class Candidate:
         return Evidence(gains.sum(), score, separation, self.share, bool(supported))
 
 
-def best_fit(sites: Landscape, count: int) -> Candidate:
-    tried = (candidate.refined(TRIAL_ITERATIONS) for candidate in _candidates(sites, count))
+def best_fit(sites: Landscape, count: int, fewer: Candidate | None) -> Candidate:
+    """`fewer` is the fit with one type less, if there is one yet."""
+    best = _best_of(_candidates(sites, count))
+    if all(best.merit[:2]) or fewer is None or count < 2:
+        return best
+    sites, states = fewer.sites, joint_states(count)
+    guesses = starts.from_splits(sites, fewer.mixture)
+    split = _best_of(Candidate(sites, start_from(sites, states, *guess)) for guess in guesses)
+    return max(best, split, key=lambda candidate: candidate.merit)
+
+
+def _best_of(candidates: Iterator[Candidate]) -> Candidate:
+    tried = (candidate.refined(TRIAL_ITERATIONS) for candidate in candidates)
     return max(tried, key=lambda candidate: candidate.merit).refined(SEARCH_ITERATIONS)
 
 

@@ -3,16 +3,20 @@
 A guess is the coefficients, and each unknown type's state at each site.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from hylord_dist.kernels.least_squares import Floats
-from hylord_dist.kernels.unknown.mixture import columns, regress
+from hylord_dist.kernels.unknown.mixture import Mixture, columns, regress
 from hylord_dist.kernels.unknown.states import Landscape
 
 Guess = tuple[Floats, Floats]
 
 ANCHOR_SITES = (2000, 4000, 500)
+# A split follows one of this many directions, which the sites that are fitted worst suggest.
+SPLITS, WORST_SITES = 3, 200
 
 
 def filled_levels(sites: Landscape) -> Floats:
@@ -114,3 +118,31 @@ def from_independent_parts(sites: Landscape, count: int) -> Guess:
     bars = np.maximum(np.quantile(np.abs(parts), 0.995, axis=1) / 2, 3) * (parts**4 @ weights > 3)
     high = np.where(np.abs(parts) > bars[:, None], parts > 0, sites.majority).astype(float)
     return regress(sites, levels, high, sites.multiplicity * sites.precision), high
+
+
+def from_splits(sites: Landscape, fewer: Mixture) -> Iterator[Guess]:
+    """Two relatives may have been fitted as one type.
+
+    Where only one of them leaves the majority, the residuals all lie along one line, and their
+    sign tells which one it is.
+    """
+    levels, leaving = filled_levels(sites), 1 - 2 * sites.majority
+    whitening = np.linalg.inv(np.linalg.cholesky(fewer.covariance))
+    shares = whitening @ fewer.shares
+    residuals = whitening @ (levels - fewer.coefficients @ columns(sites, fewer.high)[1]) * leaving
+    moves = np.linalg.lstsq(shares, residuals)[0]
+    residuals = (residuals - shares @ moves) / np.sqrt(sites.variance)
+    moves = moves * sites.gap + (fewer.high - sites.majority) * leaving * sites.gap**2
+    lengths = np.linalg.norm(residuals, axis=0) + 1e-12
+    worst = np.argsort(-lengths, stable=True)[:WORST_SITES]
+    points = residuals[:, worst] / lengths[worst]
+    for axis in np.linalg.eigh(points @ points.T)[1].T[-SPLITS:]:
+        scores = axis @ residuals
+        # About three standard deviations.
+        apart = np.abs(scores) > 4.5 * np.median(np.abs(scores))
+        parent = moves[:, apart].sum(axis=1).argmax()
+        high = np.vstack([fewer.high, fewer.high[parent]]).round()
+        high[:, apart] = sites.majority[apart]
+        for child, side in ((parent, scores > 0), (-1, scores < 0)):
+            high[child, apart & side] += leaving[apart & side]
+        yield regress(sites, levels, high, sites.multiplicity * sites.precision), high

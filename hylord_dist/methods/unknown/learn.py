@@ -148,8 +148,8 @@ def _search(
     expected = not automatic and (sites.known_count < 3 or by_assumption(sites).share > 0)
 
     def judge(count: int) -> bool:
-        for needed in {count - 1, count} - set(fits):
-            fits[needed] = best_fit(sites, needed)
+        for needed in sorted({count - 1, count} - set(fits)):
+            fits[needed] = best_fit(sites, needed, fits.get(needed - 1))
         evidence[count] = fits[count].evidence_over(fits[count - 1], expected)
         log.debug(f"{count} unknown types: {evidence[count]}")
         return evidence[count].supported
