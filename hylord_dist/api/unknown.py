@@ -177,12 +177,22 @@ def _reported_profiles(
 
 def _tell(lesson: Lesson, reported: int, automatic: bool) -> None:
     found, mixture = lesson.found, lesson.fit.mixture
-    if automatic:
+    if not lesson.fit.sites.known_count:
+        log.info(
+            f"The samples show {found} cell types. With no reference, each may be a blend of "
+            "types whose shares vary too little to tell them apart."
+        )
+    elif automatic:
         log.info(f"The samples show {found} cell type{'s' * (found != 1)} beyond the reference")
-    elif found < reported:
+    if found < reported and not automatic:
         log.warning(
             f"The samples show only {found} of the {reported} additional cell types. The rest get "
             "a share of 0: they are absent, too scarce to see, or part of a type that was found."
+        )
+    if lesson.faint:
+        log.warning(
+            "An unknown type is faint, so the split between the unknown types may be wrong. Ask "
+            "for fewer types, or add samples."
         )
     if found and lesson.assumed and lesson.fit.sites.known_count >= 3:
         log.info(f"The unknown type's share rests on an assumption. {BY_MAJORITY}")

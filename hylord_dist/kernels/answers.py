@@ -88,10 +88,14 @@ def corrected_answers(
     _flag(answers, poor, POOR_FIT)
     _flag(answers, fit.noisiness() > MOST_NOISE, NOISY_REFERENCE)
     _flag(answers, answers["unexplained"] - 3 * shortfall_error > SUSPECT_SHORTFALL, MISSING_TYPE)
-    _flag(answers, (answers["upper"] - answers["lower"]).max(axis=1) > WIDE_INTERVAL, IMPRECISE)
+    flag_imprecise(answers)
     for name in ("residual_ratio", "residual_sd", "scale", "unexplained"):
         answers[name][answers["status"] != OK] = np.nan
     return answers
+
+
+def flag_imprecise(answers: Answers) -> None:
+    _flag(answers, (answers["upper"] - answers["lower"]).max(axis=1) > WIDE_INTERVAL, IMPRECISE)
 
 
 def _quantile(freedom: Floats) -> Floats:

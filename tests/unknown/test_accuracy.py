@@ -96,6 +96,14 @@ def test_two_scarce_relatives_are_not_taken_for_one_type():
     assert rmse(case, result) < 0.015
 
 
+def test_a_faint_type_leaves_the_split_open_and_says_so(caplog):
+    case = cohort(2, sites=30_000, cell_types=5, samples=8, seed=1)
+    result = case.run()
+    assert covered(case, result)[:, -2:].mean() > 0.85
+    assert "An unknown type is faint" in caplog.text
+    assert (result["flag"] == "imprecise").any()
+
+
 def test_a_fit_that_is_cut_short_says_so(caplog):
     result = cohort(2).run(max_iterations=1, convergence_threshold=0)
     assert (result.attrs["converged"], result.attrs["iterations"]) == (False, 1)

@@ -98,7 +98,7 @@ class Candidate:
 def best_fit(sites: Landscape, count: int, fewer: Candidate | None) -> Candidate:
     """`fewer` is the fit with one type less, if there is one yet."""
     best = _best_of(_candidates(sites, count))
-    if all(best.merit[:2]) or fewer is None or count < 2:
+    if fewer is None or count < 2:
         return best
     sites, states = fewer.sites, joint_states(count)
     guesses = starts.from_splits(sites, fewer.mixture)

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from hylord_dist.engine.align import Alignment
 from hylord_dist.errors import InputError
-from hylord_dist.kernels.unknown.search import Candidate, Evidence, best_fit, by_assumption
+from hylord_dist.kernels.unknown.search import (
+    CLEAR_SEPARATION,
+    Candidate,
+    Evidence,
+    best_fit,
+    by_assumption,
+)
 from hylord_dist.kernels.unknown.sites import Excerpt, highest_priorities
 from hylord_dist.kernels.unknown.states import Landscape, joint_states, landscape_of
 from hylord_dist.kernels.unknown.variety import directions
@@ -45,6 +51,11 @@ class Lesson:
     found: int
     assumed: bool
     evidence: dict[int, Evidence]
+
+    @property
+    def faint(self) -> bool:
+        """Whether some of the types that were found cannot be clearly told from the others."""
+        return self.found > 1 and self.fit.separation < CLEAR_SEPARATION
 
 
 def check_request(alignment: Alignment, wanted: Wanted) -> range:

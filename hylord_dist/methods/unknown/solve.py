@@ -18,6 +18,7 @@ from hylord_dist.kernels.answers import (
     POOR_SCALE,
     VARIABLES,
     Answers,
+    flag_imprecise,
 )
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.unknown import shares
@@ -60,17 +61,25 @@ def solve(
             f"The bounds call for more unknown cell types than the {lesson.found} that the samples "
             "show. Bound their sum in a `purity` column, or ask for fewer types."
         )
-    if not lesson.found:
+    if lesson.found:
+        answers = _solve_all(alignment, lesson, limits.of(slice(None), np.r_[:fitted, -1]))
+        answers = _with_doubt(answers, lesson, limits)
+    else:
         answers = _solve_all(alignment, lesson, _unbounded(limits, fitted))
-        return _without_unknown(alignment, lesson, answers, limits, reference_depth)
-    answers = _solve_all(alignment, lesson, limits.of(slice(None), np.r_[:fitted, -1]))
-    missing = limits.lower.shape[1] - 1 - fitted
-    # A type that was not found may be any part of one that was.
-    if missing:
-        answers["lower"][:, known:] = np.minimum(
-            answers["lower"][:, known:], limits.lower[:, known:fitted]
-        )
+        answers = _without_unknown(alignment, lesson, answers, limits, reference_depth)
+    flag_imprecise(answers)
+    return answers
+
+
+def _with_doubt(answers: Answers, lesson: Lesson, limits: Limits) -> Answers:
+    """A type that was not found, or only faintly, may be any part of one that was."""
+    known, fitted = lesson.fit.sites.known_count, answers["lower"].shape[1]
+    missing, own = limits.lower.shape[1] - 1 - fitted, limits.of(slice(None), slice(known, fitted))
     hidden = answers["upper"][:, known:].max(axis=1)
+    if missing or lesson.faint:
+        answers["lower"][:, known:] = np.minimum(answers["lower"][:, known:], own.lower)
+    if lesson.faint:
+        answers["upper"][:, known:] = np.minimum(hidden[:, None], own.upper)
     return _with_absent(answers, missing, hidden)
 
 
