@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,17 +22,22 @@ PURITY = "purity"
 # Shares that were rounded before they were typed may miss a whole by this much.
 ROUNDING = 1e-6
 
+# Where a row stands, for messages, and its cells.
+Row = tuple[str, list[str]]
+
 
 def read_limits(
     data: "Data | None", samples: Sequence[str], cell_types: Sequence[str], known: int
 ) -> Limits:
-    """The first column names samples. The others are TYPE, TYPE_min or TYPE_max, or `purity`."""
+    """The column `sample`, or else the first, names samples. Others are TYPE[_min|_max]."""
     shape = len(samples), len(cell_types) + 1
     limits = Limits(np.zeros(shape), np.ones(shape))
     if data is None:
         return limits
-    rows = _file_rows(data) if isinstance(data, str | os.PathLike) else _object_rows(data)
-    place, header = next(rows)
+    is_file = isinstance(data, str | os.PathLike)
+    (place, header), *rows = _tidied(list(_file_rows(data) if is_file else _object_rows(data)))
+    while header and not header[-1]:
+        header.pop()
     targets = [_target(place, name, cell_types) for name in header[1:]]
     if not targets or len(set(targets)) < len(targets):
         raise InputError(
@@ -73,17 +79,32 @@ def read_limits(
     return limits
 
 
-def _file_rows(location: str | os.PathLike[str]) -> Iterator[tuple[str, list[str]]]:
-    name, separator = redact(os.fspath(location)), None
-    for line in read_lines(absolute(location), MAX_LIST):
-        if line.text.strip(",; \t\r\n") and not line.text.startswith("#"):
-            separator = separator or next((s for s in "\t;," if s in line.text), " ")
-            yield f"{name}, line {line.number}", split_cells(line.text, separator)
-    if separator is None:
+def _tidied(rows: list[Row]) -> list[Row]:
+    """The table from its header on, with the samples first and no empty column."""
+    rows = rows[next((number for number, (_, cells) in enumerate(rows) if any(cells[1:])), 0) :]
+    names = [_folded(name) for name in rows[0][1]]
+    used = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
+    if "sample" in names:
+        used.sort(key=lambda column: column != names.index("sample"))
+    padded = [(place, [*cells, *[""] * len(names)]) for place, cells in rows]
+    return [(place, [cells[c] for c in used if c < len(cells)]) for place, cells in padded]
+
+
+def _folded(name: str) -> str:
+    return name.casefold().replace(" ", "_")
+
+
+def _file_rows(location: Any) -> Iterator[Row]:
+    name = redact(os.fspath(location))
+    lines = read_lines(absolute(location), MAX_LIST)
+    kept = [line for line in lines if line.text.strip(",; \t\r\n") and line.text[0] != "#"]
+    if not kept:
         raise InputError(f"{name} is empty. Check that it is the right file.")
+    separator = next((s for s in "\t;," if any(s in line.text for line in kept)), " ")
+    return ((f"{name}, line {line.number}", split_cells(line.text, separator)) for line in kept)
 
 
-def _object_rows(data: "Data") -> Iterator[tuple[str, list[str]]]:
+def _object_rows(data: "Data") -> Iterator[Row]:
     import pandas as pd
     import xarray as xr
 
@@ -107,10 +128,12 @@ def _object_rows(data: "Data") -> Iterator[tuple[str, list[str]]]:
 
 def _target(place: str, name: str, cell_types: Sequence[str]) -> tuple[int, str]:
     """The column of the limits, and which side of it: min, max or both."""
-    stem, _, side = name.rpartition("_")
-    for label, sides in ((name, "both"), (stem, side.lower())):
-        if sides in ("both", "min", "max") and (label in cell_types or label.lower() == PURITY):
-            return (cell_types.index(label) if label in cell_types else len(cell_types)), sides
+    labels = [*cell_types, PURITY]
+    for spelling in (str, _folded):
+        spelled, (stem, _, side) = list(map(spelling, labels)), spelling(name).rpartition("_")
+        for label, sides in ((spelling(name), "both"), (stem, side)):
+            if sides in ("both", "min", "max") and spelled.count(label) == 1:
+                return spelled.index(label), sides
     raise InputError(
         f"{place}: the column {shown(name)} is no cell type. Name it {PURITY} or one of "
         f"{', '.join(cell_types)}, with _min or _max after it for a bound."

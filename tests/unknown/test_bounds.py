@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from hylord_dist import InputError
+from hylord_dist.api.unknown_bounds import read_limits
 from tests.unknown.cases import cohort, rmse, unknown_total
 
 SAMPLES = [f"sample_{number}" for number in range(1, 11)]
@@ -38,6 +39,21 @@ def test_bounds_decide_which_unknown_type_is_which(first):
     bounds = pd.DataFrame({"unknown_cell_type_1": share}, SAMPLES[:3])
     found = case.run(bounds=bounds)["proportion"].sel(cell_type="unknown_cell_type_1")
     assert np.abs(found - case.truth[:, first]).max() < 0.08
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Purities, by pathology;;\n;;\nSample;Purity;Type 1 Max\na;0,3;20%\n",
+        "purity,,sample,type_1_max,\n0.3,,a,0.2,\n",
+        ",purity,type_1_max\na,0.3,0.2\n",
+    ],
+)
+def test_a_table_is_read_as_spreadsheets_save_it(tmp_path, text):
+    (tmp_path / "bounds.csv").write_text(text)
+    limits = read_limits(tmp_path / "bounds.csv", ["a"], ["type_1", "type_2", "other"], 2)
+    assert limits.lower.tolist() == [[0, 0, 0.3, 0.3]]
+    assert limits.upper.tolist() == [[0.2, 1, 0.3, 0.3]]
 
 
 @pytest.mark.parametrize(
