@@ -12,6 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 OURS = [sys.executable, "-m", "hylord_dist"]
+# A process inherits its parent's peak memory, so a small one starts and measures each command.
+LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 class Cost(NamedTuple):
@@ -24,20 +32,16 @@ def measure(*command: object, repeats: int = 1, env: dict[str, str] | None = Non
     """The fastest of some runs of a whole process, with its peak resident memory."""
     costs = []
     for _ in range(repeats):
-        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-            started = time.perf_counter()
-            arguments = list(map(str, command))
-            process = subprocess.Popen(
-                arguments, stdout=out, stderr=err, env=os.environ | (env or {})
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            elapsed = time.perf_counter() - started
-            process.returncode = os.waitstatus_to_exitcode(status)
-            out.seek(0)
-            err.seek(0)
-            if process.returncode:
-                raise SystemExit(f"{' '.join(arguments[:8])} failed:\n{err.read()}")
-            costs.append(Cost(elapsed, usage.ru_maxrss * 1024, out.read()))
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)],
+            capture_output=True,
+            text=True,
+            env=os.environ | (env or {}),
+        )
+        if done.returncode:
+            raise SystemExit(f"{' '.join(map(str, command[:8]))} failed:\n{done.stderr}")
+        elapsed, kibibytes = done.stderr.split()[-2:]
+        costs.append(Cost(float(elapsed), int(kibibytes) * 1024, done.stdout))
     return min(costs)
 
 

@@ -1,5 +1,6 @@
 """Runs graphs on the caller's scheduler, and reports their progress."""
 
+import ctypes
 import logging
 import os
 import sys
@@ -16,7 +17,6 @@ from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.threaded
-import numpy as np
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
@@ -33,9 +33,12 @@ SECONDS_BETWEEN_LOG_LINES = 10
 # Takes how much is done, and of how much.
 Report = Callable[[float, float], object]
 
-# glibc hands freed memory back to the system, and faults it in again for the next block of sites,
-# until it has seen an array of nearly this size come and go.
-np.empty(31 << 20, np.uint8)
+# Left alone, glibc hands freed memory back to the system and faults it in again for each block of
+# sites. On Dask's workers that doubles the time. These are the highest that its own tuning goes.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    mallopt(M_TRIM_THRESHOLD, 64 << 20)
 
 
 def current_client() -> "Client | None":
