@@ -34,7 +34,7 @@ from tests.services.dask_cluster import DaskCluster
 from tests.services.project import Specimens
 
 CELL_TYPES = 12
-SITES, SAMPLES, FILES = 16 * SITES_PER_CHUNK, 128, 64
+SITES, SAMPLES, FILES = 16 * SITES_PER_CHUNK, 512, 192
 HUGE_SITES, HUGE_SAMPLES = 56_000_000, 10_000
 
 
@@ -103,7 +103,7 @@ def workers(folder: Path) -> None:
             hylord_dist.deconvolve(files[:4], text.reference)
             store = folder / f"{kind}-{count}.zarr"
             ingest = seconds(partial(hylord_dist.ingest, files, store, sites=text.reference))
-            run = seconds(partial(hylord_dist.deconvolve, cohort, reference))
+            run = seconds(partial(hylord_dist.deconvolve, cohort, reference), repeats=2)
         times[kind, count] = np.array([run, ingest])
         print(
             f"{count} {kind}: run {run:.1f} s ({SITES * SAMPLES / run / 1e6:.0f} M cells/s), "
