@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from benchmarks.timing import OURS
+from benchmarks.timing import OURS, heading, row
 from hylord_dist import deconvolve
 from hylord_dist.kernels.keys import contig_of, position_of
 from hylord_dist.kernels.values import Values
@@ -108,15 +108,9 @@ def summary(scores: list[dict[str, float]], intervals: bool = True) -> str:
     return f"{error} ({mean['cover']:.0%}, {100 * mean['width']:.1f})" if intervals else error
 
 
-def show(*cells: object, head: bool = False) -> None:
-    print(("\n" if head else "") + "| " + " | ".join(map(str, cells)) + " |", flush=True)
-    if head:
-        print("|---" * len(cells) + "|")
-
-
 def grid(data: Path | None, seeds: int, only: str) -> None:
     """HyLoRD's objective is given every covered site, which its own depth filter would not be."""
-    show("Case", "`hylord`", "Reference with depths", "Without", head=True)
+    heading("Case", "`hylord`", "Reference with depths", "Without")
     for name, options in cases(data):
         if not re.search(only, name):
             continue
@@ -132,11 +126,11 @@ def grid(data: Path | None, seeds: int, only: str) -> None:
             if cohort.reference.depth is not None:
                 counts = dataset(cohort, cohort.reference, "cell_type")
                 with_depths.append(score(deconvolve(bulk, counts), truth))
-        show(name, summary(plain, intervals=False), summary(with_depths), summary(without))
+        row(name, summary(plain, intervals=False), summary(with_depths), summary(without))
 
 
 def genome(simulator: Path, seeds: int) -> None:
-    show("Seed", "`hylord`", "Reference from sorted cells", "Reference without depths", head=True)
+    heading("Seed", "`hylord`", "Reference from sorted cells", "Reference without depths")
     for seed in range(seeds):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -155,7 +149,7 @@ def genome(simulator: Path, seeds: int) -> None:
             }
             runs = matrix | {"method": "hylord"}, {"reference": store}, matrix
             plain, *others = ([score(deconvolve(bulk, **run), truth.to_numpy())] for run in runs)
-            show(seed, summary(plain, intervals=False), *map(summary, others))
+            row(seed, summary(plain, intervals=False), *map(summary, others))
 
 
 def published(folder: Path, groups: pd.Series | None = None) -> None:
@@ -179,9 +173,9 @@ def published(folder: Path, groups: pd.Series | None = None) -> None:
         errors[method] = (
             100 * np.mean((grouped.loc[truth.index, truth.columns] - truth) ** 2) ** 0.5
         )
-    show(folder.name, "RMSE", head=True)
+    heading(folder.name, "RMSE")
     for method in sorted(errors, key=errors.__getitem__):
-        show(method, f"{errors[method]:.2f}")
+        row(method, f"{errors[method]:.2f}")
 
 
 def main() -> None:

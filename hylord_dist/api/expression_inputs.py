@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hylord_dist.api.inputs import Location
 from hylord_dist.api.result import sample_notes
 from hylord_dist.errors import InputError, redact
-from hylord_dist.formats.head import is_missing, is_whole, read_lines, shown, split_cells
+from hylord_dist.formats.head import folded, is_missing, is_whole, read_lines, shown, split_cells
 from hylord_dist.methods.expression.matrix import Matrix
 from hylord_dist.methods.expression.prepare import without_tallies
 from hylord_dist.methods.expression.scale import SCALES
@@ -200,7 +200,7 @@ def _rows(location: Location) -> Iterator[tuple[int, list[str]]]:
 
 
 def _header(cell: str) -> str:
-    return cell.lower().replace(" ", "_").replace(".", "_")
+    return folded(cell).replace(".", "_")
 
 
 def _name(location: Location) -> str:

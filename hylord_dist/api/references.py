@@ -21,6 +21,7 @@ from hylord_dist.engine.jobs import Job, is_store
 from hylord_dist.engine.matching import Manifest
 from hylord_dist.errors import InputError
 from hylord_dist.formats.export import bed_lines
+from hylord_dist.formats.head import folded
 from hylord_dist.kernels.sites import SITES_PER_CHUNK
 from hylord_dist.methods.donors import PooledDonors
 from hylord_dist.methods.markers import choose_markers
@@ -112,7 +113,7 @@ build_reference = returning_xarray(write_reference, "build_reference")
 
 
 def _cell_type_of(job: Job) -> str | None:
-    fields = {field.lower().replace(" ", "_"): text for field, text in job.metadata.items()}
+    fields = {folded(field): text for field, text in job.metadata.items()}
     return fields.get("cell_type") or None
 
 

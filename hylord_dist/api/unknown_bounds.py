@@ -10,7 +10,7 @@ import numpy as np
 
 from hylord_dist.api.inputs import Data
 from hylord_dist.errors import InputError, redact
-from hylord_dist.formats.head import is_missing, is_number, read_lines, shown, split_cells
+from hylord_dist.formats.head import folded, is_missing, is_number, read_lines, shown, split_cells
 from hylord_dist.formats.lists import MAX_LIST
 from hylord_dist.kernels.least_squares import Floats
 from hylord_dist.kernels.unknown.shares import Limits
@@ -82,16 +82,12 @@ def read_limits(
 def _tidied(rows: list[Row]) -> list[Row]:
     """The table from its header on, with the samples first and no empty column."""
     rows = rows[next((number for number, (_, cells) in enumerate(rows) if any(cells[1:])), 0) :]
-    names = [_folded(name) for name in rows[0][1]]
+    names = [folded(name) for name in rows[0][1]]
     used = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
     if "sample" in names:
         used.sort(key=lambda column: column != names.index("sample"))
     padded = [(place, [*cells, *[""] * len(names)]) for place, cells in rows]
     return [(place, [cells[c] for c in used if c < len(cells)]) for place, cells in padded]
-
-
-def _folded(name: str) -> str:
-    return name.casefold().replace(" ", "_")
 
 
 def _file_rows(location: Any) -> Iterator[Row]:
@@ -129,7 +125,7 @@ def _object_rows(data: "Data") -> Iterator[Row]:
 def _target(place: str, name: str, cell_types: Sequence[str]) -> tuple[int, str]:
     """The column of the limits, and which side of it: min, max or both."""
     labels = [*cell_types, PURITY]
-    for spelling in (str, _folded):
+    for spelling in (str, folded):
         spelled, (stem, _, side) = list(map(spelling, labels)), spelling(name).rpartition("_")
         for label, sides in ((spelling(name), "both"), (stem, side)):
             if sides in ("both", "min", "max") and spelled.count(label) == 1:

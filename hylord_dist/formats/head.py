@@ -58,6 +58,11 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def folded(name: str) -> str:
+    """A column's name, whatever its letter case and whether spaces or underscores part it."""
+    return name.casefold().replace(" ", "_")
+
+
 def split_cells(line: str, separator: str, most: int = -1) -> list[str]:
     """A space as the separator stands for any run of blanks. Cells past `most` may stay joined."""
     if '"' not in line:

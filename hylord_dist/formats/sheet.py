@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hylord_dist.errors import InputError, redact
-from hylord_dist.formats.head import Line, read_lines, shown, split_cells
+from hylord_dist.formats.head import Line, folded, read_lines, shown, split_cells
 from hylord_dist.formats.lists import MAX_LIST
 from hylord_dist.formats.naming import is_url
 
@@ -71,7 +71,7 @@ def _find_header(url: str, lines: list[Line]) -> tuple[int, str, int, int]:
     """The header's place among the lines, its separator, and the columns of names and files."""
     for index, line in enumerate(lines[:100]):
         for separator in "\t,; ":
-            cells = [cell.lower().replace(" ", "_") for cell in split_cells(line.text, separator)]
+            cells = [folded(cell) for cell in split_cells(line.text, separator)]
             names = [cells.index(name) for name in _NAME_COLUMNS if name in cells]
             files = [cells.index(name) for name in _FILE_COLUMNS if name in cells]
             if names and files:

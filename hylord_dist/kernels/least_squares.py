@@ -166,3 +166,10 @@ def tangled_types(gram: Floats) -> NDArray[np.bool_]:
     # Centring leaves the sum of the shares without information. The constraint supplies it.
     values, vectors = np.linalg.eigh(gram / np.where(size > 0, size, 1) + 1 / count)
     return (vectors**2 * (values < SINGULAR)[..., None, :]).sum(axis=-1) > 1e-4
+
+
+def distances(gram: Floats, noise: Floats) -> Floats:
+    """Between each pair of profiles, from their products and the noise in each one's square."""
+    products = gram - np.diag(noise)
+    own = np.diag(products)
+    return np.sqrt((own + own[:, None] - 2 * products).clip(0))

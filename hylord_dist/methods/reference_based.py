@@ -19,7 +19,14 @@ from hylord_dist.kernels.answers import VARIABLES, Answers, corrected_answers, p
 from hylord_dist.kernels.corrected import Fit
 from hylord_dist.kernels.equations import Equations
 from hylord_dist.kernels.instruments import STRIPES, Design, Scheme, design
-from hylord_dist.kernels.least_squares import Floats, Squares, Sums, add_squares, tangled_types
+from hylord_dist.kernels.least_squares import (
+    Floats,
+    Squares,
+    Sums,
+    add_squares,
+    distances,
+    tangled_types,
+)
 from hylord_dist.kernels.moments import Guess, Moments, add_moments
 from hylord_dist.kernels.noise import Singles, extra_scatter, profiles_of
 from hylord_dist.kernels.values import Values, join_sites
@@ -78,8 +85,7 @@ class Tally(Sums):
 
     def separation(self) -> Floats:
         """The root mean square difference of each pair of types, less known noise."""
-        own = np.diag(self.gram) - self.noise
-        return np.sqrt((own + own[:, None] - 2 * self.gram).clip(0) / self.sites.clip(1))
+        return distances(self.gram, self.noise) / np.sqrt(self.sites.clip(1))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hylord_dist.kernels.least_squares import Floats
+from hylord_dist.kernels.least_squares import Floats, distances
 from hylord_dist.kernels.noise import Singles
 from hylord_dist.kernels.unknown.search import Candidate
 from hylord_dist.kernels.unknown.sites import levels_and_weights
@@ -65,9 +65,7 @@ def separation_of(fit: Candidate, steps: Singles) -> Floats:
     reference, weights = sites.known[1:], sites.multiplicity / sites.multiplicity.sum()
     profiles = np.vstack([reference, sites.low + sites.gap * high])
     excess = np.vstack([reference * (1 - reference) * steps, high * (high - 1) * sites.gap**2])
-    products = (profiles * weights) @ profiles.T - np.diag(excess @ weights)
-    own = np.diag(products)
-    return np.sqrt((own + own[:, None] - 2 * products).clip(0))
+    return distances((profiles * weights) @ profiles.T, excess @ weights)
 
 
 def likeness_sums(profiles: Singles, atlas: Singles) -> Floats:
